@@ -1,0 +1,88 @@
+"""Array types and the few array helpers that several layers share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+PerTest = Any
+"""One value per test: a Series on the input's index if it had one, else an array."""
+
+BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cache
+
+
+def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:
+    """Slices that cover `rows` rows of `width` elements, about `size` elements at a time."""
+    step = max(size // max(width, 1), 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def similar_sized(sizes: NDArray, size: int = 4 * BLOCK) -> Iterator[Ints]:
+    """Positions in batches that can be padded to one width with little waste."""
+    size_class = np.log2(np.maximum(sizes, 32)).astype(np.intp)
+    for members in split_by(size_class):
+        for block in blocks(len(members), int(sizes[members].max()), size):
+            yield members[block]
+
+
+def split_by(label: NDArray) -> list[Ints]:
+    """The positions of each distinct label, in the labels' order."""
+    order = np.argsort(label, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(label[order])) + 1) if len(label) else []
+
+
+def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
+    """Number the distinct rows in sorted order: each row's number, and one row for each number.
+
+    The numbering depends on the values alone, so no later step can see the order of the rows.
+    """
+    number, count = _number(columns[0])
+    for column in columns[1:]:
+        within, levels = _number(column)
+        if levels > 1:
+            number, count = _number(number * levels + within)
+    example = np.empty(count, np.intp)
+    example[number] = np.arange(len(number))
+    return number, example
+
+
+def _number(column: NDArray) -> tuple[Ints, int]:
+    if len(column) == 0:
+        return np.zeros(0, np.intp), 0
+    if column.dtype.kind == "V":
+        values, number = np.unique(column, return_inverse=True)
+        return number, len(values)
+    low, high = column.min(), column.max()
+    if low == high:
+        return np.zeros(len(column), np.intp), 1
+    if column.dtype.kind == "i" and int(high) - int(low) < 4 * len(column):
+        offset = column - low
+        seen = np.zeros(int(high - low) + 1, bool)
+        seen[offset] = True
+        return (np.cumsum(seen) - 1)[offset], int(seen.sum())
+    number, values = pd.factorize(column, sort=True)
+    return number, len(values)
+
+
+def pad(row: Ints, values: NDArray, rows: int, fill: float) -> NDArray:
+    """Lay out `values`, which are grouped by ascending `row`, as a matrix filled on the right."""
+    lengths = np.bincount(row, minlength=rows)
+    matrix = np.full((rows, lengths.max()), fill, values.dtype)
+    matrix[np.arange(matrix.shape[1]) < lengths[:, None]] = values
+    return matrix
+
+
+def dot(a: NDArray, b: NDArray) -> Floats:
+    """The inner product of each pair of rows."""
+    return np.einsum("ij,ij->i", a, b)
+
+
+def snap(probability: Floats) -> Floats:
+    """Undo round-off next to a short decimal, so that an exact 0.05 compares equal to 0.05."""
+    short = np.round(probability, 6)
+    return np.where(np.abs(probability - short) <= 1e-12 * short, short, probability)

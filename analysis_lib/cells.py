@@ -1,0 +1,189 @@
+"""A set of tests, reduced to counts per (null, outcome) cell.
+
+Tests that share a null and an outcome are indistinguishable, so every estimator works on the
+cells, and the rows are looked up once at the end.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri_exp
+
+from analysis_lib.arrays import Bools, Floats, Ints, PerTest, distinct, snap
+from analysis_lib.exact.nulls import Alternative, Nulls
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The distinct (null, outcome) pairs, sorted by null and then by outcome."""
+
+    nulls: Nulls
+    alternative: Alternative
+    null: Ints
+    outcome: Floats
+    count: Ints
+    log_p: Floats
+    log_tail: Floats
+    log_mass: Floats
+
+    @cached_property
+    def m(self) -> int:
+        return int(self.count.sum())
+
+    @cached_property
+    def pvalue(self) -> Floats:
+        return snap(np.exp(self.log_p))
+
+    @cached_property
+    def tests_per_null(self) -> Floats:
+        return np.bincount(self.null, self.count, len(self.nulls.mean)).astype(float)
+
+    @cached_property
+    def standardised(self) -> Floats:
+        """The distance from the null mean, in null standard deviations."""
+        sd = self.nulls.sd[self.null]
+        gap = self.outcome - self.nulls.mean[self.null]
+        gap[np.abs(gap) <= 1e-14 * (np.abs(self.outcome) + sd)] = 0
+        return np.divide(gap, sd, out=np.zeros_like(gap), where=sd > 0)
+
+    @cached_property
+    def direction(self) -> Floats:
+        return np.sign(self.standardised)
+
+    @cached_property
+    def wrong_side(self) -> Bools:
+        """Cells that a one-sided alternative rules out as discoveries."""
+        if self.alternative == "two-sided":
+            return np.zeros(len(self.null), bool)
+        return self.direction != (1 if self.alternative == "greater" else -1)
+
+    @cached_property
+    def normal_score(self) -> Floats:
+        """The standard normal quantile of the mid-p value: positive in the upper tail."""
+        log_mid = self.log_tail + np.log1p(-np.exp(self.log_mass - self.log_tail) / 2)
+        return self.outward(log_mid)
+
+    def outward(self, log_tail: Floats) -> Floats:
+        """The standard normal value that has this tail, on each cell's side of its null."""
+        above = self.outcome > self.nulls.mean[self.null]
+        return np.where(above, -1, 1) * ndtri_exp(np.minimum(log_tail, -1e-15))
+
+    @cached_property
+    def log_min_p(self) -> Floats:
+        return np.minimum(self.nulls.log_min_p(self.alternative)[self.null], self.log_p)
+
+
+@dataclass(frozen=True, repr=False)
+class Tests:
+    """The outcome of one exact test per row. Per-test values keep the input's order and index.
+
+    Attributes
+    ----------
+    name
+        The function that made them, such as "rank_sum".
+    cells
+        The tests as counts per (null, outcome).
+    """
+
+    __test__ = False  # not a test suite, whatever pytest makes of the name
+
+    name: str
+    cells: Cells
+    cell_of_row: Ints  # -1 where the row cannot be tested
+    index: pd.Index | None
+
+    @classmethod
+    def collect(
+        cls,
+        name: str,
+        nulls: Nulls,
+        null: Ints,
+        outcome: NDArray,
+        testable: Bools,
+        index: pd.Index | None,
+        alternative: Alternative,
+        rows: Ints | None = None,
+    ) -> "Tests":
+        """Build the cells from the null and the outcome of each testable row.
+
+        Where the caller has already merged equal rows, `rows` gives each row's position in
+        `null` and `outcome`.
+        """
+        cell, example = distinct(null, outcome)
+        if rows is not None:
+            cell = cell[rows]
+        null, outcome = null[example], outcome[example].astype(float)
+        evidence = nulls.evaluate(null, outcome, alternative)
+        cells = Cells(nulls, alternative, null, outcome, np.bincount(cell), *evidence)
+        return cls(name, cells, in_place(cell, testable), index)
+
+    def per_test(self, per_cell: NDArray, name: str, untested: object = np.nan) -> PerTest:
+        """Spread one value per cell over the rows."""
+        values = np.append(per_cell, np.array([untested]))[self.cell_of_row]
+        return values if self.index is None else pd.Series(values, self.index, name=name)
+
+    def __len__(self) -> int:
+        return len(self.cell_of_row)
+
+    @property
+    def m(self) -> int:
+        """The number of tests, which leaves out the untestable rows."""
+        return self.cells.m
+
+    @property
+    def alternative(self) -> Alternative:
+        return self.cells.alternative
+
+    @cached_property
+    def statistic(self) -> PerTest:
+        return self.per_test(self.cells.outcome, "statistic")
+
+    @cached_property
+    def pvalue(self) -> PerTest:
+        return self.per_test(self.cells.pvalue, "pvalue")
+
+    @cached_property
+    def log10_pvalue(self) -> PerTest:
+        """Right even where `pvalue` underflows to 0."""
+        return self.per_test(self.cells.log_p / np.log(10) + 0.0, "log10_pvalue")
+
+    @cached_property
+    def min_pvalue(self) -> PerTest:
+        """The smallest p-value that the row's null could have given."""
+        return self.per_test(snap(np.exp(self.cells.log_min_p)), "min_pvalue")
+
+    @cached_property
+    def direction(self) -> PerTest:
+        """1 where the statistic is above its null mean, -1 below it, 0 at it."""
+        return self.per_test(self.cells.direction, "direction")
+
+    @cached_property
+    def status(self) -> PerTest:
+        """One of "exact", "approximate", "constant" (one possible outcome) and "untestable"."""
+        nulls = self.cells.nulls
+        labels = np.array(["exact", "approximate", "constant"], object)
+        kind = np.where(nulls.sd == 0, 2, nulls.approximate)
+        return self.per_test(labels[kind[self.cells.null]], "status", "untestable")
+
+    def to_frame(self) -> pd.DataFrame:
+        names = ["statistic", "direction", "pvalue", "log10_pvalue", "min_pvalue", "status"]
+        return pd.DataFrame({name: np.asarray(getattr(self, name)) for name in names}, self.index)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.m:,} {self.name} tests, {self.alternative}; "
+            f"distinct nulls: {len(self.cells.nulls.mean):,}; "
+            f"untestable rows: {len(self) - self.m:,}>"
+        )
+
+
+def in_place(cell: Ints, testable: Bools) -> Ints:
+    """The cell of every row, given the cells of the testable ones."""
+    if len(cell) == len(testable):
+        return cell
+    cell_of_row = np.full(len(testable), -1)
+    cell_of_row[testable] = cell
+    return cell_of_row

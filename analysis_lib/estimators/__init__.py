@@ -1,0 +1,1 @@
+"""Estimators: from cells to each cell's local fdr and q-value."""

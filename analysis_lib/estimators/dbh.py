@@ -1,0 +1,71 @@
+"""Discrete BH: the step-up procedure of Döhler, Durand and Roquain (2018).
+
+It controls the FDR for independent tests, using F_i(t), the null probability that p-value i is
+at most t. The proof needs only an upper bound on F_i, and t is one: we use it for the nulls that
+are approximated, and for the widest ones once the others fill the budget.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis_lib.arrays import Bools, Floats
+from analysis_lib.cells import Cells
+from analysis_lib.estimators.estimate import Estimate
+from analysis_lib.estimators.two_groups import SAME_RANK, total_up_to
+
+MOST_OUTCOMES = 20_000_000
+NEGLIGIBLE = 1e-13  # a p-value whose share of sum F_i cannot show
+
+
+def estimate(cells: Cells) -> Estimate:
+    return Estimate(1.0, rejects=_Procedure.prepare(cells).rejects)
+
+
+@dataclass(frozen=True)
+class _Procedure:
+    cells: Cells
+    attainable: Floats  # the p-values below 1 of each tabulated null, ascending
+    previous: Floats  # the next lower p-value of the same null, or 0
+    null: np.ndarray
+    continuous: float  # how many tests are bounded by F(t) = t
+
+    @classmethod
+    def prepare(cls, cells: Cells) -> "_Procedure":
+        nulls = cells.nulls
+        tabulated = nulls.narrowest(MOST_OUTCOMES)
+        # Points at which only the continuous bound moves, so that tau_m always has candidates.
+        grid = np.geomspace(NEGLIGIBLE, 0.999, 3000 * (len(tabulated) < len(nulls.mean)))
+        parts = [(grid, grid, np.zeros(len(grid), np.int32))]
+        for table in nulls.tables(tabulated):
+            p = np.sort(np.exp(nulls.log_pvalues(table, cells.alternative)), axis=1)
+            p[p < NEGLIGIBLE] = 0
+            previous = np.pad(p[:, :-1], ((0, 0), (1, 0)))
+            jumps = (p > previous) & (p < 1 - 1e-12)
+            null = np.repeat(table.nulls.astype(np.int32), jumps.sum(axis=1))
+            parts.append((p[jumps], previous[jumps], null))
+        attainable, previous, null = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(attainable)
+        continuous = cells.m - cells.tests_per_null[tabulated].sum()
+        return cls(cells, attainable[order], previous[order], null[order], continuous)
+
+    def rejects(self, alpha: float) -> Bools:
+        cells, t, alpha = self.cells, self.attainable, alpha * (1 + SAME_RANK)
+        tests = cells.tests_per_null[self.null]
+        odds = t / (1 - t)
+        summed_odds = np.cumsum(tests * (odds - self.previous / (1 - self.previous)))
+        allowed = np.searchsorted(summed_odds + self.continuous * odds, alpha * cells.m, "right")
+        if allowed < len(t):  # a p-value that several nulls share is allowed whole or not at all
+            allowed = np.searchsorted(t, t[allowed] * (1 - SAME_RANK))
+        t, null = t[:allowed], self.null[:allowed]
+        tau_m = t[-1] if allowed else NEGLIGIBLE
+
+        jump = t - self.previous[:allowed]
+        at_tau_m = np.bincount(null, jump, len(cells.nulls.mean))
+        running = np.append(0, np.cumsum(tests[:allowed] * jump / (1 - at_tau_m[null])))
+        p = cells.pvalue
+        bound = running[np.searchsorted(t, p * (1 + SAME_RANK), "right")]
+        bound += self.continuous * p / (1 - tau_m)
+        rank = total_up_to(p, p, cells.count)
+        passes = (p <= tau_m * (1 + SAME_RANK)) & (bound <= alpha * rank)
+        return rank <= rank[passes].max(initial=0)

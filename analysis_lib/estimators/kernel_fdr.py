@@ -1,0 +1,88 @@
+"""Daya and Escalante's estimator: Algorithms 1 and 2 with the Dirac or the Aitken kernel."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from analysis_lib.arrays import Floats, Ints
+from analysis_lib.cells import Cells
+from analysis_lib.estimators import cross_validation, em, kernels, shared_null, two_groups
+from analysis_lib.estimators.cross_validation import Criterion
+from analysis_lib.estimators.estimate import Estimate
+from analysis_lib.exact.arguments import check_choice, check_share
+
+MOST_FOLDS = 100
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    """The fitted mixture, with one array entry per outcome of the shared support."""
+
+    h: float
+    support: Floats
+    counts: Ints
+    f0: Floats
+    f1: Floats
+    f: Floats
+    lfdr: Floats
+    cv: pd.DataFrame | None
+    """Algorithm 2's curve under both criteria, by bandwidth; None if h was given."""
+
+
+def estimate(
+    kernel: str,
+    cells: Cells,
+    *,
+    pi0: float | None = None,
+    h: float | None = None,
+    criterion: Criterion = "printed",
+    folds: int = 10,
+    grid: ArrayLike | None = None,
+    seed: int = 0,
+) -> Estimate:
+    check_choice("criterion", criterion, get_args(Criterion))
+    if not isinstance(folds, Integral) or not 2 <= folds <= MOST_FOLDS:
+        raise ValueError(f"folds must be a whole number from 2 to {MOST_FOLDS}, not {folds!r}.")
+    shared = shared_null.share(cells)
+    support, f0, counts, position = shared
+    if pi0 is None:
+        pi0 = shared_null.estimate_pi0(shared, cells.alternative)
+    check_share("pi0", pi0)
+    cv = None
+    if h is None and (cells.m < 2 or len(support) < 2):
+        h = 0.0  # nothing to hold out, or nowhere to smooth to
+    elif h is None:
+        grid = kernels.bandwidths(kernel, len(support)) if grid is None else grid
+        grid = np.atleast_1d(np.asarray(grid, float))
+        for value in grid:
+            _check_bandwidth(kernel, value, len(support))
+        cv = cross_validation.curve(
+            counts, f0, pi0, kernels.KERNELS[kernel], grid, min(folds, cells.m), seed
+        )
+        h = float(cv[criterion].idxmax())
+    _check_bandwidth(kernel, h, len(support))
+
+    step, converged = em.fit(counts.astype(float), f0, pi0, kernels.KERNELS[kernel](h, len(f0)))
+    lfdr = two_groups.local_fdr(pi0, f0, step.f)
+    if cells.alternative != "two-sided":
+        above = (support - support @ f0) * (1 if cells.alternative == "greater" else -1)
+        lfdr[above <= 0] = 1
+    score = lfdr[position]
+    tail_fdr = two_groups.bayesian_fdr(
+        pi0,
+        two_groups.total_up_to(score, lfdr, f0),
+        two_groups.total_up_to(score, lfdr, counts / cells.m),
+    )
+    fit = KernelFit(h, support, counts, f0, step.f1, step.f, lfdr, cv)
+    qvalue = two_groups.qvalues(score, tail_fdr)
+    return Estimate(pi0, qvalue, score, converged=converged, iterations=step.iteration, fit=fit)
+
+
+def _check_bandwidth(kernel: str, h: float, c: int) -> None:
+    check_share("h", h, zero_allowed=True)
+    if kernel == "dirac" and h == 1 and c > 1:
+        raise ValueError("h must be below 1 for the Dirac kernel, or no outcome keeps any weight.")

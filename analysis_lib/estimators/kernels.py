@@ -1,0 +1,54 @@
+"""Equations (8) to (10): kernels on a support of c outcomes.
+
+Such a kernel has only two values, so it is given as that pair: its height at its own outcome,
+and its height at each of the others.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from analysis_lib.arrays import Floats
+
+Bandwidth = float | Floats
+Heights = tuple[Bandwidth, Bandwidth]
+Kernel = Callable[[Bandwidth, int], Heights]
+
+
+def histogram(counts: Floats) -> Floats:
+    """Equation (8): the share of the observations at each outcome."""
+    return counts / counts.sum(axis=-1, keepdims=True)
+
+
+def dirac(h: Bandwidth, c: int) -> Heights:
+    """Equation (9): keep 1 - h, and share h among the other outcomes."""
+    return 1 - h, h / max(c - 1, 1)
+
+
+def aitken_as_printed(h: Bandwidth, c: int) -> Heights:
+    """Equation (10). It sums to 1 + (c - 1) h, so it is not a pmf."""
+    return 1 + 0 * h, h
+
+
+def aitken(h: Bandwidth, c: int) -> Heights:
+    """Equation (10) divided by its sum, which is equation (9) at another bandwidth."""
+    return dirac(equivalent_dirac_bandwidth(h, c), c)
+
+
+def equivalent_dirac_bandwidth(h: Bandwidth, c: int) -> Bandwidth:
+    return (c - 1) * h / (1 + (c - 1) * h)
+
+
+def smooth(weights: Floats, heights: Heights) -> Floats:
+    """sum_j w_j K(x, x_j) / sum_j w_j at each outcome x, given the total weight on each."""
+    own, other = heights
+    return other + (own - other) * histogram(weights)
+
+
+def bandwidths(name: str, c: int, points: int = 40) -> Floats:
+    """Bandwidths up to the flat kernel, at which "dirac" and "aitken" smooth equally."""
+    spread = np.arange(1, points + 1) / points * (c - 1) / c
+    return spread if name == "dirac" else np.minimum(spread / ((c - 1) * (1 - spread)), 1)
+
+
+KERNELS: dict[str, Kernel] = {"dirac": dirac, "aitken": aitken}

@@ -1,0 +1,42 @@
+"""The most probable weights of a mixture of known components."""
+
+import numpy as np
+
+from analysis_lib.arrays import Floats
+
+TOLERANCE = 1e-7
+MOST_ITERATIONS = 200
+
+
+def fit_weights(
+    likelihood: Floats, counts: Floats, pseudo_counts: Floats, start: Floats | None = None
+) -> tuple[Floats, int, bool]:
+    """Maximise sum_i counts_i log(likelihood_i . w) + sum_j pseudo_counts_j log(w_j).
+
+    Returns the weights, the number of iterations, and whether they converged.
+
+    This is the fixed point of the EM step, which needs thousands of iterations when components
+    overlap. The pseudo-counts act as a barrier, so primal-dual Newton steps need about a dozen.
+    """
+    total = counts.sum() + pseudo_counts.sum()
+    weights = np.full(len(pseudo_counts), 1 / len(pseudo_counts)) if start is None else start
+    for _ in range(3):
+        weights = (weights * (counts / (likelihood @ weights) @ likelihood) + pseudo_counts) / total
+    dual = pseudo_counts / weights
+    root = np.sqrt(counts)
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        scaled = likelihood * (root / (likelihood @ weights))[:, None]
+        barrier = pseudo_counts / weights
+        gradient = root @ scaled + barrier - total
+        move = np.linalg.solve(scaled.T @ scaled + np.diag(dual / weights), gradient)
+        dual_move = barrier - dual - dual / weights * move
+        if np.max(np.abs(move) / weights) < TOLERANCE:
+            return weights / weights.sum(), iteration, True
+        weights = weights + move * _longest_step(weights, move)
+        dual = dual + dual_move * _longest_step(dual, dual_move)
+    return weights / weights.sum(), MOST_ITERATIONS, False
+
+
+def _longest_step(positive: Floats, move: Floats) -> float:
+    """Up to a whole step, stopping short of zero."""
+    return 0.9 / max(float(np.max(-move / positive)), 0.9)

@@ -1,0 +1,77 @@
+"""The one entry point to every estimator."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from analysis_lib.cells import Tests
+from analysis_lib.estimators import dbh, efron, kernel_fdr, step_up, tilted
+from analysis_lib.estimators.estimate import Estimate
+from analysis_lib.exact.arguments import check_choice
+from analysis_lib.result import Result
+
+METHODS: dict[str, Callable[..., Estimate]] = {
+    "tilted": tilted.estimate,
+    "dirac": partial(kernel_fdr.estimate, "dirac"),
+    "aitken": partial(kernel_fdr.estimate, "aitken"),
+    "efron": efron.estimate,
+    "bh": step_up.bh,
+    "storey": step_up.storey,
+    "dbh": dbh.estimate,
+}
+
+
+def fdr(tests: Tests, method: str = "tilted", **options: Any) -> Result:
+    """Estimate false discovery rates for a set of exact tests.
+
+    Parameters
+    ----------
+    tests
+        What `rank_sum`, `signed_rank`, `fisher`, `binomial`, `poisson` or `from_null` returned.
+    method
+        "tilted" has the most power, and its FDR is estimated. "dbh" and "bh" have a proof for
+        independent tests. "dirac" and "aitken" are the paper's kernels. "efron" and "storey" are
+        the usual methods for continuous statistics.
+    **options
+        "dirac" and "aitken" take `pi0` and `h`, which are estimated if left out, and for
+        Algorithm 2 `criterion` ("printed" or "mixture"), `folds`, `grid` and `seed`.
+        "efron" takes `null` ("empirical" or "theoretical"). "storey" takes `pi0`.
+
+    References
+    ----------
+    Daya and Escalante (2022), A semiparametric approach to empirical Bayes estimation of
+    discrete false discovery rates using kernels. IASC-ARS Interim Conference.
+
+    Examples
+    --------
+    One table with seven events against none, among 39 that hold a single event:
+
+    >>> import analysis_lib as al
+    >>> events = [7] + [1] * 39
+    >>> tests = al.fisher(events, [20 - a for a in events], 0, 20)
+    >>> [int(al.fdr(tests, method).reject(0.05).sum()) for method in ("bh", "dbh")]
+    [0, 1]
+    """
+    if not isinstance(tests, Tests):
+        raise TypeError(
+            "fdr needs the result of a test, such as al.rank_sum(x, y) or al.from_null(x, null), "
+            f"not {type(tests).__name__}: p-values alone do not say what their nulls are."
+        )
+    check_choice("method", method, tuple(METHODS))
+    options = {name: value for name, value in options.items() if value is not None}
+    accepted = list(signature(METHODS[method]).parameters)[1:]
+    if unknown := [name for name in options if name not in accepted]:
+        takes = ", ".join(accepted) or "none"
+        raise ValueError(f"Method {method!r} has no option {unknown[0]!r}; it takes {takes}.")
+    if tests.m == 0:
+        raise ValueError("No row can be tested: each one misses a value that its test needs.")
+    estimate = METHODS[method](tests.cells, **options)
+    wrong_side = tests.cells.wrong_side
+    # BH's adjusted p-values are a standard quantity; `reject` keeps them to the right side.
+    if estimate.qvalue is not None and method != "bh" and wrong_side.any():
+        estimate = replace(estimate, qvalue=np.where(wrong_side, 1, estimate.qvalue))
+    return Result(tests, method, estimate)
