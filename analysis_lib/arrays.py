@@ -1,7 +1,11 @@
 """Array types and the few array helpers that several layers share."""
 
-from collections.abc import Iterator
-from typing import Any
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +17,9 @@ Bools = NDArray[np.bool_]
 PerTest = Any
 """One value per test: a Series on the input's index if it had one, else an array."""
 
+Item = TypeVar("Item")
+
+THREADS = min(os.cpu_count() or 1, 4)
 BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cache
 
 
@@ -20,6 +27,27 @@ def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:
     """Slices that cover `rows` rows of `width` elements, about `size` elements at a time."""
     step = max(size // max(width, 1), 1)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def for_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Call `work` on each item, on a few threads if there are several. NumPy lets them overlap.
+
+    Items are taken one at a time, so a generator of large ones is never held whole.
+    """
+    items = iter(items)
+    first = list(islice(items, 4))
+    if len(first) < 4 or THREADS == 1:
+        for item in chain(first, items):
+            work(item)
+        return
+    pending: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for item in chain(first, items):
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * THREADS:
+                pending.popleft().result()
+        for future in pending:
+            future.result()
 
 
 def similar_sized(sizes: NDArray, size: int = 4 * BLOCK) -> Iterator[Ints]:
@@ -61,8 +89,8 @@ def _number(column: NDArray) -> tuple[Ints, int]:
     if low == high:
         return np.zeros(len(column), np.intp), 1
     if column.dtype.kind == "i" and int(high) - int(low) < 4 * len(column):
-        offset = column - low
-        seen = np.zeros(int(high - low) + 1, bool)
+        offset = np.subtract(column, low, dtype=np.intp)
+        seen = np.zeros(int(high) - int(low) + 1, bool)
         seen[offset] = True
         return (np.cumsum(seen) - 1)[offset], int(seen.sum())
     number, values = pd.factorize(column, sort=True)

@@ -72,6 +72,8 @@ def fdr(tests: Tests, method: str = "tilted", **options: Any) -> Result:
     estimate = METHODS[method](tests.cells, **options)
     wrong_side = tests.cells.wrong_side
     # BH's adjusted p-values are a standard quantity; `reject` keeps them to the right side.
-    if estimate.qvalue is not None and method != "bh" and wrong_side.any():
+    if estimate.qvalue is not None and method != "bh":
         estimate = replace(estimate, qvalue=np.where(wrong_side, 1, estimate.qvalue))
+    if estimate.lfdr is not None:
+        estimate = replace(estimate, lfdr=np.where(wrong_side, 1, estimate.lfdr))
     return Result(tests, method, estimate)

@@ -34,7 +34,9 @@ def describe(result: "Result", alpha: float) -> str:
     for label, found in (("discoveries", result), ("BH's", bh)):
         lines.append(f"  {label:<11}" + "".join(f"{found.discoveries(a):>10,}" for a in levels))
 
-    lines.append(f"{never_significant(cells, alpha):,} of {tests.m:,} tests can never reach p <= {alpha:g}.")
+    lines.append(
+        f"{never_significant(cells, alpha):,} of {tests.m:,} tests can never reach p <= {alpha:g}."
+    )
     if len(tests) > tests.m:
         lines.append(f"Untestable rows, which do not count as tests: {len(tests) - tests.m:,}.")
     if approximate := int(cells.tests_per_null[cells.nulls.approximate].sum()):

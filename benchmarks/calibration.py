@@ -45,14 +45,18 @@ def shared_factor() -> dict[tuple, Design]:
     }
 
 
-def measure(designs: dict[tuple, Design], methods: list[str], given: argparse.Namespace) -> pd.DataFrame:
+def measure(
+    designs: dict[tuple, Design], methods: list[str], given: argparse.Namespace
+) -> pd.DataFrame:
     runs = simulate(
         designs, methods, LEVELS, replicates=given.replicates, seed=given.seed,
         checkpoints=given.output / "checkpoints",
     )  # fmt: skip
     table = summarise(runs)
     table = pd.DataFrame(table.pop("design").tolist(), columns=KEYS).join(table)
-    return table.assign(ratio=table.fdr / table.level, exceeded=table.fdr > table.level + 2 * table.fdr_se)
+    return table.assign(
+        ratio=table.fdr / table.level, exceeded=table.fdr > table.level + 2 * table.fdr_se
+    )
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ from analysis_lib.estimators import em
 from analysis_lib.estimators.kernels import Kernel
 
 Criterion = Literal["printed", "mixture"]
-TOLERANCE = 1e-4  # enough to compare bandwidths; the final fit is tighter
+TOLERANCE = 1e-3  # enough to compare bandwidths; the final fit is tighter
 
 
 def split(counts: Ints, folds: int, rng: np.random.Generator) -> Ints:
@@ -34,7 +34,7 @@ def curve(
     held_out = split(counts, folds, np.random.default_rng(seed))
     training = (counts - held_out).astype(float)
     scores = np.empty((len(grid), 2))
-    for block in blocks(len(grid), training.size, 4096):
+    for block in blocks(len(grid), training.size, 2048):
         heights = kernel(grid[block, None, None], len(f0))
         step, _ = em.fit(training, f0, pi0, heights, TOLERANCE)
         scores[block] = xlogy(held_out, [step.f1, step.f]).sum(axis=-1).mean(axis=-1).T

@@ -71,15 +71,14 @@ def estimate(cells: Cells, *, null: Null = "empirical") -> Estimate:
 
     by_bin = two_groups.local_fdr(p0, f0, f)
     peak = centres[f.argmax()] if null == "theoretical" else mean
-    left, right = (np.flatnonzero((by_bin == 1) & side) for side in (centres <= peak, centres >= peak))
+    left, right = (
+        np.flatnonzero((by_bin == 1) & side) for side in (centres <= peak, centres >= peak)
+    )
     if len(left) and len(right):
         by_bin[left[0] : right[-1]] = 1
-    lfdr = np.where(varies & ~cells.wrong_side, np.interp(z, centres, by_bin), 1)
-    # Equation (4) with the fitted F: the mean local fdr of the tests in the region.
-    mass = two_groups.total_up_to(lfdr, lfdr, cells.count)
-    tail_fdr = two_groups.total_up_to(lfdr, lfdr, cells.count * lfdr) / mass
+    by_tail = two_groups.tail_fdr(p0, f0, f, centres > mean)
+    lfdr, qvalue = (np.where(varies, np.interp(z, centres, v), 1) for v in (by_bin, by_tail))
     fit = EfronFit(mean, sd, p0, centres, counts, f0, f, by_bin)
-    qvalue = two_groups.qvalues(lfdr, tail_fdr)
     return Estimate(min(p0, 1), qvalue, lfdr, converged=converged, iterations=iterations, fit=fit)
 
 
@@ -100,17 +99,17 @@ def _spline_density(centres: Floats, counts: Floats) -> tuple[Floats, int, bool]
     knots = np.linspace(centres[0], centres[-1], DEGREES_OF_FREEDOM + 1)
     basis = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")(centres)
     log_fitted = np.log(counts + counts.mean())
-    for iteration in range(1, 101):
+    iterations, converged = 0, False
+    while iterations < 100 and not converged:
         fitted = np.exp(log_fitted)
         weighted = basis.T * fitted
         ridge = 1e-9 * np.eye(len(knots))  # a run of empty bins has no finite optimum
         target = weighted @ log_fitted + basis.T @ (counts - fitted)
         change = basis @ np.linalg.solve(weighted @ basis + ridge, target) - log_fitted
         log_fitted += change / max(change.max() / 4, 1)
-        if fitted @ change**2 < 1e-10:
-            break
+        iterations, converged = iterations + 1, bool(fitted @ change**2 < 1e-10)
     fitted = np.exp(log_fitted)
-    return fitted / fitted.sum(), iteration, iteration < 100
+    return fitted / fitted.sum(), iterations, converged
 
 
 def _empirical_null(z: Floats, weight: Ints, mean: float, sd: float) -> tuple[float, float, float]:

@@ -40,7 +40,7 @@ def estimate(
     pi0: float | None = None,
     h: float | None = None,
     criterion: Criterion = "printed",
-    folds: int = 10,
+    folds: int = 5,
     grid: ArrayLike | None = None,
     seed: int = 0,
 ) -> Estimate:
@@ -68,18 +68,11 @@ def estimate(
 
     step, converged = em.fit(counts.astype(float), f0, pi0, kernels.KERNELS[kernel](h, len(f0)))
     lfdr = two_groups.local_fdr(pi0, f0, step.f)
-    if cells.alternative != "two-sided":
-        above = (support - support @ f0) * (1 if cells.alternative == "greater" else -1)
-        lfdr[above <= 0] = 1
-    score = lfdr[position]
-    tail_fdr = two_groups.bayesian_fdr(
-        pi0,
-        two_groups.total_up_to(score, lfdr, f0),
-        two_groups.total_up_to(score, lfdr, counts / cells.m),
-    )
+    qvalue = two_groups.tail_fdr(pi0, f0, step.f, support > support @ f0 + 1e-9)[position]
     fit = KernelFit(h, support, counts, f0, step.f1, step.f, lfdr, cv)
-    qvalue = two_groups.qvalues(score, tail_fdr)
-    return Estimate(pi0, qvalue, score, converged=converged, iterations=step.iteration, fit=fit)
+    return Estimate(
+        pi0, qvalue, lfdr[position], converged=converged, iterations=step.iteration, fit=fit
+    )
 
 
 def _check_bandwidth(kernel: str, h: float, c: int) -> None:

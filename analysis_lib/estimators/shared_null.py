@@ -41,7 +41,9 @@ def share(cells: Cells) -> SharedNull:
         for table in nulls.tables(np.arange(len(weight))):
             possible = np.isfinite(table.log_pmf)
             mass = (np.exp(table.log_pmf) * weight[table.nulls, None])[possible]
-            support, at = np.unique(np.append(support, table.outcome[possible]), return_inverse=True)
+            support, at = np.unique(
+                np.append(support, table.outcome[possible]), return_inverse=True
+            )
             limits.refuse_beyond(limits.MAX_SHARED_SUPPORT, len(support), TOO_WIDE)
             f0 = np.bincount(at, np.append(f0, mass)).astype(float)
     position = np.searchsorted(support, cells.outcome)
@@ -53,13 +55,11 @@ def estimate_pi0(shared: SharedNull, alternative: str) -> float:
     """The mean null weight, with the outcomes ranked by their tail under the shared null."""
     lower = np.cumsum(shared.f0)
     if alternative == "two-sided":
-        # The randomised two-sided p-value exceeds 1/2 between the null's quartiles.
-        inside = np.clip(lower, 0.25, 0.75) - np.clip(lower - shared.f0, 0.25, 0.75)
-        weight = 2 * inside / np.maximum(shared.f0, 1e-300)
+        weight = pi0.central_weight(lower - shared.f0, lower)
     else:
         weight = pi0.null_weight(lower - shared.f0, lower)
         weight = weight if alternative == "less" else 2 - weight
-    return pi0.from_weights(weight @ shared.counts, shared.counts.sum())
+    return pi0.from_weights(float(weight @ shared.counts), shared.counts.sum())
 
 
 def _require_equal(*properties: np.ndarray) -> None:

@@ -34,20 +34,19 @@ class TiltedPrior:
         return np.array([np.interp(reach, self.knots, factor) for factor in self.adjustment.T]).T
 
 
-def fit(working: WorkingNulls, counts: Floats) -> tuple[TiltedPrior, Floats, Floats]:
+def fit(working: WorkingNulls) -> tuple[TiltedPrior, Floats, Floats]:
     """Fit the prior to the count at each atom.
 
     Also returns, for every atom, the posterior odds of (null, up, down) up to a factor, and for
     the observed atoms, each kernel's likelihood ratio.
     """
-    tests = np.add.reduceat(counts, working.first)
     narrow, low, high, wide = np.quantile(
-        working.reach, [0.05, 0.02, 0.995, 0.98], weights=tests, method="inverted_cdf"
+        working.reach, [0.05, 0.02, 0.995, 0.98], weights=working.tests, method="inverted_cdf"
     )
     theta = _grid(narrow, wide)
     ratio = likelihood_ratios(working, theta)
-    seen = counts > 0
-    observed, counts = ratio[seen], counts[seen]
+    seen = working.counts > 0
+    observed, counts = ratio[seen], working.counts[seen]
     pseudo_counts = np.where(theta == 0, NULL_PSEUDO_COUNT, 1 / (len(theta) - 1))
     weights, iterations, converged = fit_weights(observed, counts, pseudo_counts)
     by_sign = ratio @ (sign_members(theta) * weights).T
@@ -99,6 +98,8 @@ def likelihood_ratios(working: WorkingNulls, theta: Floats) -> Floats:
         tilted = np.multiply.outer(working.score[atoms], theta, out=ratio[atoms])
         tilted -= np.repeat(extremes[start:stop, ends] * theta, size, axis=0)
         np.exp(np.maximum(tilted, -200, out=tilted), out=tilted)
-        normaliser = np.add.reduceat(tilted * working.pmf[atoms, None], edges[start:stop] - atoms.start)
+        normaliser = np.add.reduceat(
+            tilted * working.pmf[atoms, None], edges[start:stop] - atoms.start
+        )
         tilted *= np.repeat(1 / normaliser, size, axis=0)
     return ratio

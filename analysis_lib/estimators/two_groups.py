@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from analysis_lib.arrays import Floats, Ints, snap
+from analysis_lib.arrays import Bools, Floats, Ints, snap
 
 SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
 
@@ -46,6 +46,18 @@ def local_fdr(pi0: float, f0: Floats, f: Floats) -> Floats:
     null_part = pi0 * f0
     below_one = f > null_part
     return np.divide(null_part, f, out=np.ones(below_one.shape), where=below_one)
+
+
+def tail_fdr(pi0: float, f0: Floats, f: Floats, above: Bools) -> Floats:
+    """Equation (4) for tails of an ordered support: at each outcome, the best tail that holds it.
+
+    The outcomes marked `above` belong to upper tails, and the others to lower tails.
+    """
+    fdr = np.ones(len(f))
+    for side in (np.flatnonzero(~above), np.flatnonzero(above)[::-1]):
+        of_tail = bayesian_fdr(pi0, np.cumsum(f0[side]), np.maximum(np.cumsum(f[side]), 1e-300))
+        fdr[side] = np.minimum.accumulate(of_tail[::-1])[::-1]
+    return np.minimum(fdr, 1)
 
 
 def empirical_mass(in_region: ArrayLike) -> float:

@@ -1,27 +1,30 @@
 """The tests' nulls in the one form that tilted kernels are fitted on: short lists of atoms.
 
-A null with few outcomes is listed as it is. A wide one is as good as continuous, so its tests
-move to normal scores, on a fine grid that all nulls of about its width share. That keeps the
-fit small for any number of tests and any size of count.
+A narrow count null is listed as it is. Every other test moves to its normal score, where a shift
+is a good model of an effect whatever the shape of the null, and tests of about the same reach
+share one averaged null. That keeps the fit small for any number of tests and any size of count.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from analysis_lib.arrays import Floats, Ints, distinct
 from analysis_lib.cells import Cells
 from analysis_lib.exact.count_nulls import CountNulls
-from analysis_lib.exact.nulls import Table
 
-MOST_ATOMS = 1_000_000
+MOST_ATOMS = 2_000_000
+POOL_BEYOND = 100_000  # atoms; past this, count nulls that are nearly the same share a stand-in
 WIDEST_COUNT_SD = 30
 RAREST = -42  # log probability; anything rarer is read as the last atom that is kept
 Z_STEP, Z_END = 0.01, 9
 REACH_STEP = 0.15  # relative
 POOLING_STEP = 0.02  # in null standard deviations
+_Z = np.linspace(-Z_END, Z_END, round(2 * Z_END / Z_STEP) + 1)
 
 
 @dataclass(frozen=True)
@@ -33,68 +36,110 @@ class WorkingNulls:
     pmf: Floats
     reach: Floats  # of each null: about the standard deviation of its scores
     atom: Ints  # of each cell; -1 where the null has one outcome, and so says nothing
+    counts: Floats  # tests at each atom
 
     @cached_property
     def first(self) -> Ints:
         return np.flatnonzero(np.diff(self.null, prepend=-1))
 
+    @cached_property
+    def tests(self) -> Floats:
+        """How many tests each null has."""
+        return np.add.reduceat(self.counts, self.first)
+
+    def running_total(self, values: Floats) -> Floats:
+        """A cumulative sum over the atoms that starts again with each null."""
+        total = np.cumsum(values)
+        return total - (total - values)[self.first][self.null]
+
+
+class _Part(NamedTuple):
+    size: Ints  # atoms in each null
+    reach: Floats
+    score: Floats
+    pmf: Floats
+    cell: Ints
+    atom: Ints  # of those cells, counted within this part
+
 
 def working_nulls(cells: Cells) -> WorkingNulls:
     nulls = cells.nulls
-    eligible = nulls.sd > 0
-    null, outcome = cells.null, cells.outcome
-    if isinstance(nulls, CountNulls):
-        eligible &= nulls.sd <= WIDEST_COUNT_SD
-        if nulls.table_size[eligible].sum() > MOST_ATOMS:
-            stand_in = _stand_ins(nulls, eligible)
-            null = stand_in[cells.null]
-            outcome = outcome - nulls.low[cells.null] + nulls.low[null]
-            eligible &= stand_in == np.arange(len(stand_in))
+    left = nulls.sd[cells.null] > 0
+    parts = list(_count_parts(cells, nulls)) if isinstance(nulls, CountNulls) else []
+    for part in parts:
+        left[part.cell] = False
+    if left.any():
+        parts.append(_normal_score_part(cells, np.flatnonzero(left)))
+    atom, listed = np.full(len(left), -1), 0
+    for part in parts:
+        atom[part.cell] = listed + part.atom
+        listed += len(part.pmf)
+    size, reach, score, pmf = (np.concatenate([part[i] for part in parts]) for i in range(4))
+    counts = np.bincount(atom + 1, cells.count, listed + 1)[1:].astype(float)
+    return WorkingNulls(np.repeat(np.arange(len(size)), size), score, pmf, reach, atom, counts)
 
-    parts: list[tuple[Ints, Floats, Floats, Floats]] = []
-    atom, listed = np.full(len(null), -1), 0
-    order = np.argsort(null, kind="stable")
+
+def _count_parts(cells: Cells, nulls: CountNulls) -> Iterator[_Part]:
+    """Narrow count nulls, as they are. Their tilts are their exact alternatives."""
+    eligible = (nulls.sd > 0) & (nulls.sd <= WIDEST_COUNT_SD)
+    null, outcome = cells.null, cells.outcome
+    if nulls.table_size[eligible].sum() > POOL_BEYOND:
+        stand_in = _stand_ins(nulls, eligible)
+        null = stand_in[cells.null]
+        outcome = outcome - nulls.low[cells.null] + nulls.low[null]
+        eligible &= stand_in == np.arange(len(stand_in))
+    order = np.argsort(null)
+    ascending = null[order]
     for table in nulls.tables(nulls.narrowest(MOST_ATOMS, eligible)):
-        cell, row = table.members(null[order])
+        cell, row = table.members(ascending)
         cell = order[cell]
         kept = table.log_pmf > RAREST
         size = kept.sum(axis=1)
-        before = (np.cumsum(kept, axis=1) - kept)[row, table.locate(row, outcome[cell])]
-        atom[cell] = listed + (np.cumsum(size) - size)[row] + np.minimum(before, size[row] - 1)
-        scores = _scores(cells, table)
-        parts.append((size, scores[kept], np.exp(table.log_pmf[kept]), nulls.reach[table.nulls]))
-        listed += size.sum()
-
-    wide = np.flatnonzero((atom < 0) & (nulls.sd[cells.null] > 0))
-    if len(wide):
-        log_reach = np.rint(np.log(nulls.reach[cells.null[wide]]) / REACH_STEP)
-        kind, example = distinct(log_reach)
-        reach = np.exp(REACH_STEP * log_reach[example])
-        edges = np.linspace(-Z_END, Z_END, round(2 * Z_END / Z_STEP) + 1)
-        z = (edges[1:] + edges[:-1]) / 2
-        pmf = ndtr(Z_STEP / 2 - np.abs(z)) - ndtr(-Z_STEP / 2 - np.abs(z))
-        # The whole tail, not the mid-p, so that whatever discreteness is left errs towards the null.
-        position = np.searchsorted(edges[1:-1], cells.outward(cells.log_tail)[wide])
-        atom[wide] = listed + kind * len(z) + position
-        size = np.full(len(reach), len(z))
-        parts.append((size, np.outer(reach, z).ravel(), np.tile(pmf, len(reach)), reach))
-
-    size, score, pmf, reach = map(np.concatenate, zip(*parts, strict=True))
-    return WorkingNulls(np.repeat(np.arange(len(size)), size), score, pmf, reach, atom)
+        first_kept = table.outcome[np.arange(len(size)), kept.argmax(axis=1)]
+        within = np.clip(outcome[cell] - first_kept[row], 0, size[row] - 1).astype(np.intp)
+        score = (table.outcome - nulls.mean[table.nulls, None])[kept]
+        atom = (np.cumsum(size) - size)[row] + within
+        yield _Part(size, nulls.reach[table.nulls], score, np.exp(table.log_pmf[kept]), cell, atom)
 
 
-def _scores(cells: Cells, table: Table) -> Floats:
-    """Counts are tilted as they are, which gives their exact alternatives.
+def _normal_score_part(cells: Cells, cell: Ints) -> _Part:
+    """One null for each class of reach: the average of its tests' nulls on the grid of scores."""
+    nulls, null = cells.nulls, cells.null[cell]
+    tests = np.bincount(null, cells.count[cell], len(nulls.sd))
+    used = np.flatnonzero(tests)
+    log_reach = np.rint(np.log(nulls.reach[used]) / REACH_STEP).astype(np.intp)
+    kind = np.zeros(len(tests), np.intp)
+    kind[used], example = distinct(log_reach)
+    reach = np.exp(REACH_STEP * log_reach[example])
 
-    For other statistics no alternative is exact, and a shift in the normal score is a good
-    model whatever the shape of the null.
-    """
-    if isinstance(cells.nulls, CountNulls):
-        return table.outcome - cells.nulls.mean[table.nulls, None]
-    half = np.exp(table.log_pmf) / 2
-    lower, upper = np.exp(table.log_lower) - half, np.exp(table.log_upper) - half
-    z = np.where(lower < upper, 1, -1) * ndtri(np.clip(np.minimum(lower, upper), 1e-300, 0.5))
-    return z * cells.nulls.reach[table.nulls, None]
+    tabulated = np.zeros(len(tests), bool)
+    tabulated[nulls.narrowest(MOST_ATOMS, (tests > 0) & (not isinstance(nulls, CountNulls)))] = True
+    # A null that is not tabulated counts as continuous. Its tests go by their whole tail, not
+    # by the mid-p, so that any discreteness left errs towards the null.
+    continuous = np.bincount(kind, tests * ~tabulated, len(reach))
+    mass = np.outer(continuous, ndtr(Z_STEP / 2 - np.abs(_Z)) - ndtr(-Z_STEP / 2 - np.abs(_Z))).ravel()
+    position = np.zeros(len(cell), np.intp)
+    wide = ~tabulated[null]
+    if wide.any():
+        position[wide] = _on_grid(cells.outward(cells.log_tail)[cell[wide]])
+    for table in nulls.tables(np.flatnonzero(tabulated)):
+        pmf = np.exp(table.log_pmf)
+        on_grid = _on_grid(table.normal_scores())
+        at = on_grid + len(_Z) * kind[table.nulls, None]
+        mass += np.bincount(at.ravel(), (pmf * tests[table.nulls, None]).ravel(), len(mass))
+        member, row = table.members(null)
+        position[member] = on_grid[row, table.locate(row, cells.outcome[cell[member]])]
+
+    pmf = mass.reshape(len(reach), len(_Z)) / np.bincount(kind, tests)[:, None]
+    kept = pmf > 0
+    kept[kind[null], position] = True
+    atom = (np.cumsum(kept) - 1)[len(_Z) * kind[null] + position]
+    score = np.outer(reach, _Z)[kept]
+    return _Part(kept.sum(axis=1), reach, score, np.maximum(pmf[kept], np.exp(RAREST)), cell, atom)
+
+
+def _on_grid(z: Floats) -> Ints:
+    return np.rint((np.clip(z, -Z_END, Z_END) + Z_END) / Z_STEP).astype(np.intp)
 
 
 def _stand_ins(nulls: CountNulls, eligible: np.ndarray) -> Ints:

@@ -68,7 +68,7 @@ def columns(**given: ArrayLike) -> tuple[list[NDArray], Bools, pd.Index | None]:
 def numbers(name: str, values: ArrayLike) -> NDArray:
     """An integer or float array, with NaN for whatever marks a missing value."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "OUS":
@@ -82,7 +82,9 @@ def numbers(name: str, values: ArrayLike) -> NDArray:
     return array
 
 
-def require(valid: Bools, values: NDArray, complete: Bools, index: pd.Index | None, rule: str) -> None:
+def require(
+    valid: Bools, values: NDArray, complete: Bools, index: pd.Index | None, rule: str
+) -> None:
     """Name the first row that breaks `rule`. `values` holds the complete rows only."""
     if not valid.all():
         first = int(np.argmin(valid))

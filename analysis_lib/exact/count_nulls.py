@@ -8,12 +8,13 @@ way the pmf has no large terms that cancel, and stays accurate for counts in the
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlog1py, xlogy
 
-from analysis_lib.arrays import BLOCK, Floats, Ints, blocks, similar_sized
+from analysis_lib.arrays import BLOCK, Floats, Ints, blocks, for_each, similar_sized
 from analysis_lib.exact.nulls import (
     EQUALLY_PROBABLE,
     Alternative,
@@ -128,12 +129,14 @@ class CountNulls(Nulls):
 
     def evaluate(self, null: Ints, outcome: Floats, alternative: Alternative) -> Evidence:
         found = np.zeros((3, len(null)))
-        for step in (1, -1):
-            on_side = (outcome > self.mean[null]) == (step == 1)
-            cells = np.flatnonzero(on_side & (self.sd[null] > 0))
-            for block in blocks(len(cells), 8):
-                cell = cells[block]
+
+        def judge(block: slice) -> None:
+            varies, above = self.sd[null[block]] > 0, outcome[block] > self.mean[null[block]]
+            for step, side in ((1, above), (-1, ~above)):
+                cell = block.start + np.flatnonzero(side & varies)
                 found[:, cell] = self._evaluate_side(null[cell], outcome[cell], step, alternative)
+
+        for_each(judge, blocks(len(null), 2))
         return Evidence(*np.minimum(found, 0))
 
     def log_min_p(self, alternative: Alternative) -> Floats:
@@ -152,7 +155,9 @@ class CountNulls(Nulls):
     def _log_p_at(self, null: Ints, end: Floats, alternative: Alternative) -> Floats:
         return self.evaluate(null, end[null], alternative).log_p
 
-    def _evaluate_side(self, null: Ints, k: Floats, step: int, alternative: Alternative) -> Evidence:
+    def _evaluate_side(
+        self, null: Ints, k: Floats, step: int, alternative: Alternative
+    ) -> Evidence:
         """For outcomes on one side of the mean, where the pmf falls in the direction `step`."""
         log_mass = self.log_pmf(null, k)
         log_tail = np.minimum(log_mass + self._log_tail_over_mass(null, k, log_mass, step), 0)
@@ -160,7 +165,9 @@ class CountNulls(Nulls):
             return Evidence(log_tail, log_tail, log_mass)
         if alternative != "two-sided":
             at_end = k == (self.high if step == -1 else self.low)[null]
-            return Evidence(np.where(at_end, 0, log_other_tail(log_tail, log_mass)), log_tail, log_mass)
+            return Evidence(
+                np.where(at_end, 0, log_other_tail(log_tail, log_mass)), log_tail, log_mass
+            )
         mirror = self._first_as_rare(null, k, log_mass + EQUALLY_PROBABLE, -step)
         exists = (self.low[null] <= mirror) & (mirror <= self.high[null])
         other, start = null[exists], mirror[exists]
@@ -212,14 +219,16 @@ class CountNulls(Nulls):
             offsets = np.arange(done, done + min(max(done, 8), 64))[:, None]
             terms = self.ratio(null[active], k[active] + step * offsets, step)
             terms[0] *= term
-            for previous, current in zip(terms, terms[1:], strict=False):
+            for previous, current in pairwise(terms):
                 current *= previous
             total[active] += terms.sum(axis=0)
             matters = terms[-1] > np.exp(-NEGLIGIBLE)
             active, term, done = active[matters], terms[-1, matters], done + len(offsets)
         return np.log(total)
 
-    def _integral(self, null: Ints, k: Floats, log_mass: Floats, step: int, shape: Floats) -> Floats:
+    def _integral(
+        self, null: Ints, k: Floats, log_mass: Floats, step: int, shape: Floats
+    ) -> Floats:
         """A long tail by Gauss-Legendre quadrature with the Euler-Maclaurin end correction."""
         slope, curvature, length = shape
         edge = k - step / 2

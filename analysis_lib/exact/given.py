@@ -11,7 +11,7 @@ from analysis_lib import limits
 from analysis_lib.arrays import Bools, Floats, Ints, distinct, similar_sized
 from analysis_lib.cells import Tests, in_place
 from analysis_lib.exact import arguments, counts
-from analysis_lib.exact.nulls import Alternative, Nulls, Table
+from analysis_lib.exact.nulls import Alternative, Nulls, Table, pick
 
 LOG_NEGLIGIBLE = -42  # of a tail that is left out, relative to the least probable statistic
 OUTSIDE = "Each statistic must lie in the null's support"
@@ -34,11 +34,7 @@ class GivenNulls(Nulls):
         self.reach = (self.sd > 0).astype(float)
 
     def tables(self, nulls: Ints) -> Iterator[Table]:
-        wanted = np.zeros(len(self.mean), bool)
-        wanted[nulls] = True
-        for table in self.written:
-            if (rows := wanted[table.nulls]).any():
-                yield Table(table.nulls[rows], table.outcome[rows], table.log_pmf[rows])
+        return pick(self.written, nulls, len(self.mean))
 
     def log_min_p(self, alternative: Alternative) -> Floats:
         smallest = np.zeros(len(self.mean))

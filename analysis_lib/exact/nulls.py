@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from analysis_lib.arrays import Bools, Floats, Ints
+from analysis_lib.arrays import Bools, Floats, Ints, for_each
 
 Alternative = Literal["two-sided", "less", "greater"]
 EQUALLY_PROBABLE = 1e-7  # relative; R's tolerance in fisher.test and binom.test
@@ -49,6 +50,12 @@ class Table:
         np.put_along_axis(result, order, total, axis=1)
         return result
 
+    def normal_scores(self) -> Floats:
+        """The standard normal quantile of each outcome's mid-p value."""
+        pmf = np.exp(self.log_pmf)
+        lower, upper = pmf.cumsum(axis=1), pmf[:, ::-1].cumsum(axis=1)[:, ::-1]
+        return np.copysign(ndtri(np.minimum(lower, upper) - pmf / 2), lower - upper)
+
     def members(self, null: Ints) -> tuple[Ints, Ints]:
         """Where the ascending `null` names one of these nulls, and that null's row."""
         first = np.searchsorted(null, self.nulls)
@@ -58,17 +65,28 @@ class Table:
 
     def locate(self, row: Ints, outcome: Floats) -> Ints:
         """The first column at or above each outcome, or the last column."""
-        low, width = np.zeros(len(row), np.intp), self.outcome.shape[1]
+        flat, width = self.outcome.ravel(), self.outcome.shape[1]
+        start = row * width
+        low = start.copy()
         while width > 1:
             half = width // 2
-            low += half * (self.outcome[row, low + half - 1] < outcome)
+            low += half * (flat.take(low + (half - 1)) < outcome)
             width -= half
-        return low
+        return low - start
+
+
+def pick(tables: list[Table], nulls: Ints, among: int) -> Iterator[Table]:
+    """The rows of `tables` that hold the given nulls, which are numbered below `among`."""
+    wanted = np.zeros(among, bool)
+    wanted[nulls] = True
+    for table in tables:
+        if (rows := wanted[table.nulls]).any():
+            yield Table(table.nulls[rows], table.outcome[rows], table.log_pmf[rows])
 
 
 def _log_cumsum(log_pmf: Floats) -> Floats:
     """Running totals of whole distributions, which end at exactly 1."""
-    if np.min(log_pmf, where=np.isfinite(log_pmf), initial=0) < -700:
+    if ((log_pmf < -700) & (log_pmf > -np.inf)).any():
         total = np.logaddexp.accumulate(log_pmf, axis=1)
     else:
         with np.errstate(divide="ignore"):
@@ -119,13 +137,16 @@ class Nulls(ABC):
     def evaluate(self, null: Ints, outcome: Floats, alternative: Alternative) -> Evidence:
         """Judge each outcome against its null. `null` must be in ascending order."""
         found = Evidence(*np.full((3, len(null)), -np.inf))
-        for table in self.tables(np.flatnonzero(~self.approximate)):
+
+        def look_up(table: Table) -> None:
             cell, row = table.members(null)
             at = row, table.locate(row, outcome[cell])
             above = outcome[cell] > self.mean[null[cell]]
             found.log_p[cell] = self.log_pvalues(table, alternative)[at]
             found.log_tail[cell] = np.where(above, table.log_upper[at], table.log_lower[at])
             found.log_mass[cell] = table.log_pmf[at]
+
+        for_each(look_up, self.tables(np.flatnonzero(~self.approximate)))
         return found
 
 

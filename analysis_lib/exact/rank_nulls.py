@@ -7,19 +7,22 @@ that is cheap, and leave the other patterns to `rank_tails`.
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
+from math import comb
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from analysis_lib.arrays import BLOCK, Floats, Ints, blocks, distinct, pad, split_by
+from analysis_lib.arrays import BLOCK, Floats, Ints, blocks, distinct, for_each, pad, split_by
 from analysis_lib.exact.draws import Draws, log_choose
-from analysis_lib.exact.nulls import Alternative, Evidence, Nulls, Table
+from analysis_lib.exact.nulls import Alternative, Evidence, Nulls, Table, pick
 from analysis_lib.exact.rank_tails import log_upper_tail
 
 # The cost of counting is the number of additions, before any saving from short early rows.
 EXACT_COST = 1_300_000  # 20 v 20 with ties
 GENEROUS_COST = 30_000_000  # for untied rows, which share a few patterns, and groups of 1 or 2
+MOST_KEPT = 4_000_000  # outcomes
 SIGNED_EXACT_PAIRS, SIGNED_EXACT_PAIRS_UNTIED = 60, 300
 
 
@@ -50,13 +53,26 @@ class RankNulls(Nulls):
     def draws(self, nulls: Ints) -> Draws:
         """The doubled statistic, as the sum of a sample without replacement."""
 
+    @abstractmethod
+    def _count(self, nulls: Ints) -> Iterator[Table]: ...
+
+    def tables(self, nulls: Ints) -> Iterator[Table]:
+        return self._count(nulls) if self._kept is None else pick(self._kept, nulls, len(self.size))
+
+    @cached_property
+    def _kept(self) -> list[Table] | None:
+        """All the tables, if they are small enough to keep for the estimators."""
+        exact = np.flatnonzero(~self.approximate)
+        return list(self._count(exact)) if self.table_size[exact].sum() <= MOST_KEPT else None
+
     def typicality(self, table: Table) -> Floats:
         return -np.abs(table.outcome - self.mean[table.nulls, None])
 
     def evaluate(self, null: Ints, outcome: Floats, alternative: Alternative) -> Evidence:
         found = super().evaluate(null, outcome, alternative)
         cells = np.flatnonzero(self.approximate[null])
-        for block in blocks(len(cells), int(self.groups.max(initial=1))):
+
+        def approximate(block: slice) -> None:
             cell = cells[block]
             draws, mean = self.draws(null[cell]), self.mean[null[cell]]
             above = outcome[cell] > mean
@@ -72,6 +88,9 @@ class RankNulls(Nulls):
                 back = above != (alternative == "greater")
                 log_p[back] = log_upper_tail(far[back], (far.mean - distance)[back])
             found.log_p[cell] = np.minimum(log_p, 0)
+
+        width = max(int(self.groups.max(initial=1)), 16)
+        for_each(approximate, blocks(len(cells), width))
         return found
 
     @abstractmethod
@@ -127,10 +146,12 @@ class RankSumNulls(RankNulls):
             smallest[block] = ends[alternative]
         return smallest
 
-    def tables(self, nulls: Ints) -> Iterator[Table]:
+    def _count(self, nulls: Ints) -> Iterator[Table]:
         shape = (self.size, self.chosen, self.counted, np.log2(self.states).astype(np.intp))
         for alike in split_by(distinct(*(column[nulls] for column in shape))[0]):
-            for block in blocks(len(alike), int(self.states[nulls[alike]].max()), 2 * BLOCK):
+            size = int(self.size[nulls[alike[0]]])
+            width = int(self.states[nulls[alike]].max()) * _holding(2**size).itemsize + 8 * size
+            for block in blocks(len(alike), width, 24 * BLOCK):
                 yield self._table(nulls[alike[block]])
 
     def _table(self, nulls: Ints) -> Table:
@@ -149,8 +170,15 @@ class RankSumNulls(RankNulls):
 
         fewest = max(drawn - aside, 0)
         subsets = count_subsets(steps, fewest, min(drawn, counted))
+        if aside == 0:
+            first = subsets.any(axis=(0, 1)).argmax()
+            doubled = np.outer(unit, np.arange(first, subsets.shape[2])) + drawn * least[:, None]
+            subsets = subsets[:, 0, first:]
+            if drawn != chosen:
+                doubled, subsets = size * (size + 1) - doubled[:, ::-1], subsets[:, ::-1]
+            return _lattice_table(nulls, doubled, subsets, float(log_choose(size, drawn)))
         row, taken, total = np.nonzero(subsets)
-        log_pmf = np.log(subsets[row, taken, total]) - log_choose(size, drawn)
+        log_pmf = np.log(subsets[row, taken, total], dtype=float) - log_choose(size, drawn)
         taken = taken + fewest
         total = total * unit[row]
         total += total // np.maximum(jump, 1)[row] * shrunk[row]
@@ -189,7 +217,7 @@ class SignedRankNulls(RankNulls):
     def log_min_p(self, alternative: Alternative) -> Floats:
         return np.minimum((alternative == "two-sided") - self.size, 0) * np.log(2)
 
-    def tables(self, nulls: Ints) -> Iterator[Table]:
+    def _count(self, nulls: Ints) -> Iterator[Table]:
         for alike in split_by(self.size[nulls]):
             size = int(self.size[nulls[alike[0]]])
             width = size * (size + 1) + 1
@@ -197,38 +225,50 @@ class SignedRankNulls(RankNulls):
                 batch = nulls[alike[block]]
                 sizes = self.patterns(batch)
                 ranks = np.repeat(doubled_midranks(sizes), sizes.ravel()).astype(np.intp)
-                padded = np.zeros((len(batch), 2 * size + width))
+                padded = np.zeros((len(batch), 2 * size + width), _holding(2**size))
                 subsets = padded[:, 2 * size :]
                 subsets[:, 0] = 1
                 windows, reached = sliding_window_view(padded, width, axis=1), 1
                 for rank in ranks.reshape(len(batch), size).T:
                     reached = min(reached + rank.max(), width)
-                    subsets[:, :reached] += windows[np.arange(len(batch)), 2 * size - rank, :reached]
-                row, doubled = np.nonzero(subsets)
-                log_pmf = np.log(subsets[row, doubled]) - size * np.log(2)
-                yield _merged_table(batch, row, doubled, log_pmf)
+                    subsets[:, :reached] += windows[
+                        np.arange(len(batch)), 2 * size - rank, :reached
+                    ]
+                doubled = np.broadcast_to(np.arange(width), subsets.shape)
+                yield _lattice_table(batch, doubled, subsets, size * np.log(2))
 
 
 def doubled_midranks(sizes: Ints) -> Floats:
     return 2.0 * np.cumsum(sizes, axis=1) - sizes + 1
 
 
-def count_subsets(steps: Ints, fewest: int, most: int) -> Floats:
+def count_subsets(steps: Ints, fewest: int, most: int) -> NDArray:
     """[row, k - fewest, s]: how many subsets of k of the row's ascending `steps` add up to s."""
     rows, items = steps.shape
     margin = int(steps.max(initial=0))
-    ceiling = np.concatenate([[0], np.cumsum(steps.max(axis=0))])
+    floor, ceiling = (np.append(0, np.cumsum(end)) for end in (steps.min(axis=0), steps.max(axis=0)))
     width = int(ceiling[items] - ceiling[items - most]) + 1
-    padded = np.zeros((rows, most + 1, margin + width))
+    padded = np.zeros((rows, most + 1, margin + width), _holding(comb(items, min(most, items // 2))))
     subsets = padded[:, :, margin:]
     subsets[:, 0, 0] = 1
     shifted, row = sliding_window_view(padded, width, axis=2), np.arange(rows)
     for seen, step in enumerate(steps.T, start=1):
         # Only subsets that can still grow to `fewest` items are worth extending.
         low, high = max(fewest - (items - seen), 1), min(seen, most)
-        reached = ceiling[seen] - ceiling[seen - high] + 1
-        subsets[:, low : high + 1, :reached] += shifted[row, low - 1 : high, margin - step, :reached]
+        sums = slice(floor[low], ceiling[seen] - ceiling[seen - high] + 1)
+        subsets[:, low : high + 1, sums] += shifted[row, low - 1 : high, margin - step, sums]
     return subsets[:, fewest:]
+
+
+def _holding(count: int) -> np.dtype:
+    """The smallest type for such counts, since moving them through memory is most of the work."""
+    return np.min_scalar_type(count) if count < 2**32 else np.dtype(float)
+
+
+def _lattice_table(nulls: Ints, doubled: NDArray, subsets: NDArray, log_all: float) -> Table:
+    """A table from the number of subsets at evenly spaced sums, some of which have none."""
+    with np.errstate(divide="ignore"):
+        return Table(nulls, doubled / 2, np.log(subsets, dtype=float) - log_all)
 
 
 def _merged_table(nulls: Ints, row: Ints, doubled: Ints, log_pmf: Floats) -> Table:
@@ -240,4 +280,6 @@ def _merged_table(nulls: Ints, row: Ints, doubled: Ints, log_pmf: Floats) -> Tab
     if len(first) < len(key):
         log_pmf = np.logaddexp.reduceat(log_pmf, first)
     row, outcome = row[order[first]], doubled[order[first]] / 2
-    return Table(nulls, pad(row, outcome, len(nulls), np.inf), pad(row, log_pmf, len(nulls), -np.inf))
+    return Table(
+        nulls, pad(row, outcome, len(nulls), np.inf), pad(row, log_pmf, len(nulls), -np.inf)
+    )

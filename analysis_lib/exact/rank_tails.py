@@ -11,13 +11,15 @@ import numpy as np
 
 from analysis_lib.arrays import Bools, Floats, Ints, blocks, dot
 from analysis_lib.exact.draws import Draws, log_choose
-from analysis_lib.exact.saddlepoint import Saddlepoint, inverted, saddlepoint
+from analysis_lib.exact.inversion import inverted
+from analysis_lib.exact.saddlepoint import Saddlepoint, saddlepoint
 
 TOLERANCE = 0.03  # the relative error from lumps that one case may have
 SHARED_TOLERANCE = 0.01  # the error that the minor cases of one split may add together
 LOG_SMALLEST_REFINED = np.log(1e-9)
 FEW_COINS = 1.5  # a count with less variance than this leaves the sum far from normal
 SOME_COINS = 10  # with less than this, even a badly fitting lattice leaves lumps
+CHEAP_INVERSION = 20_000  # about the number of frequencies
 DEEPEST = 4
 MOST_HARMONICS = 24
 
@@ -46,10 +48,14 @@ def _refined(draws: Draws, threshold: Floats, log_slack: Floats | None, depth: i
         slack = np.where(point.log_tail < LOG_SMALLEST_REFINED, np.inf, 0)
     else:
         slack = np.exp(np.minimum(log_slack[rows] - point.log_tail, 50))
+    groups = np.count_nonzero(draws.sizes, axis=1)
     lumpy = _is_lumpy(draws, point, step, TOLERANCE + slack)
-    dominated = (3 * draws.sizes.max(axis=1) >= draws.pool) & (depth < DEEPEST)
-    for row in np.flatnonzero(lumpy & ~dominated):
-        log_tail[rows[row]] = inverted(draws, threshold, step, point, int(row))
+    costly = point.sd / step * np.sqrt(draws.pool) > CHEAP_INVERSION
+    dominated = (3 * draws.sizes.max(axis=1) >= draws.pool) & costly & (depth < DEEPEST)
+    dominated |= groups <= 3  # then the cases are plain hypergeometric tails
+    if len(at := np.flatnonzero(lumpy & ~dominated)):
+        chosen = Saddlepoint(*(values[at] for values in point))
+        log_tail[rows[at]] = inverted(draws[at], threshold[at], step[at], chosen)
     log_allowed = point.log_tail + np.log(SHARED_TOLERANCE + slack)
     divided = np.flatnonzero(lumpy & dominated)
     for block in blocks(len(divided), 16 * draws.sizes.shape[1]):
@@ -83,7 +89,9 @@ def _is_lumpy(draws: Draws, point: Saddlepoint, step: Floats, tolerance: Floats)
                 break
             row = rows[at]
             fitted, surviving = _fit_lattice(weight[at], scores[at], spacing[at])
-            lumpy[row] = point.hazard[row] * (fitted - step[row]) / 2 * surviving > tolerance[row]
+            # The error is a sawtooth of height 1/2; once blurred, its first harmonic, of 1/pi.
+            height = surviving / np.pi + (1 / 2 - 1 / np.pi) * surviving**4
+            lumpy[row] = point.hazard[row] * (fitted - step[row]) * height > tolerance[row]
     return lumpy
 
 
@@ -110,7 +118,10 @@ def _conditioned(
     share, rest = draws.drawn / draws.pool, draws.pool - size
     null_sd = np.sqrt(size * share * (1 - share) * rest / draws.pool)
     tilted_sd = np.sqrt(weight[each, group] * (1 - weight[each, group] / weight.sum(axis=1)))
-    centres, width = (size * share, size * included[each, group]), 5 * np.maximum(null_sd, tilted_sd) + 3
+    centres, width = (
+        (size * share, size * included[each, group]),
+        5 * np.maximum(null_sd, tilted_sd) + 3,
+    )
     fewest = np.maximum(np.floor(np.minimum(*centres) - width), np.maximum(draws.drawn - rest, 0))
     most = np.minimum(np.ceil(np.maximum(*centres) + width), np.minimum(size, draws.drawn))
     cases = (most - fewest + 1).astype(np.intp)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from analysis_lib.arrays import Bools, Floats, Ints, blocks, distinct
+from analysis_lib.arrays import BLOCK, Bools, Floats, Ints, blocks, distinct, for_each
 from analysis_lib.cells import Tests
 from analysis_lib.exact import arguments
 from analysis_lib.exact.nulls import Alternative
@@ -49,7 +49,8 @@ def rank_sum(x: ArrayLike, y: ArrayLike, alternative: Alternative = "two-sided")
     (x, y), index = arguments.samples(x=x, y=y)
     in_x = np.arange(x.shape[1] + y.shape[1]) < x.shape[1]
     ranked = _Ranked(len(x), len(in_x))
-    for block in blocks(len(x), len(in_x)):
+
+    def rank(block: slice) -> None:
         values = _as_floats(np.concatenate([x[block], y[block]], axis=1))
         missing = np.isnan(values)
         n_x, n = x.shape[1], len(in_x)
@@ -57,6 +58,8 @@ def rank_sum(x: ArrayLike, y: ArrayLike, alternative: Alternative = "two-sided")
             n_x, n = (in_x & ~missing).sum(axis=1), (~missing).sum(axis=1)
         values, flagged = _sort_with_flag(values, in_x)
         ranked.add(block, _group_starts(values), flagged, n_x, n)
+
+    for_each(rank, blocks(len(x), len(in_x), 2 * BLOCK))
     testable = (ranked.chosen > 0) & (ranked.chosen < ranked.size)
     return ranked.tests("rank_sum", RankSumNulls, testable, index, alternative)
 
@@ -93,7 +96,8 @@ def signed_rank(
         )
     ranked = _Ranked(*groups[0].shape)
     testable = np.empty(len(groups[0]), bool)
-    for block in blocks(*groups[0].shape):
+
+    def rank(block: slice) -> None:
         difference, error = _differences(*(group[block] for group in groups))
         testable[block] = ~np.isnan(difference).all(axis=1)
         size = np.abs(difference)
@@ -103,6 +107,8 @@ def signed_rank(
         starts = np.ones(size.shape, bool)
         starts[:, 1:] = ~(size[:, 1:] - size[:, :-1] <= error[:, 1:] + error[:, :-1])
         ranked.add(block, starts, difference.take(order) > 0, 0, (size == size).sum(axis=1))
+
+    for_each(rank, blocks(len(testable), groups[0].shape[1]))
     return ranked.tests("signed_rank", SignedRankNulls, testable, index, alternative)
 
 
@@ -112,7 +118,9 @@ class _Ranked:
     def __init__(self, rows: int, width: int) -> None:
         self.doubled_sum = np.empty(rows, np.int64)
         self.chosen, self.size = np.empty((2, rows), np.int32)
-        self.starts = np.empty((rows, -(-width // 8)), np.uint8)
+        # Up to 64 bits fill an integer type, which is far quicker to compare than bytes.
+        size = next((size for size in (1, 2, 4, 8) if 8 * size >= width), -(-width // 8))
+        self.starts = np.empty((rows, size), np.uint8)
 
     def add(
         self, block: slice, starts: Bools, flagged: Bools, chosen: Ints | int, size: Ints | int
@@ -130,7 +138,9 @@ class _Ranked:
         # A tie group that spans the flat positions [a, b) has the doubled mid-rank a + b + 1.
         edges = np.flatnonzero(np.append(starts.ravel(), True)).astype(np.int32)
         doubled = (edges[1:] + edges[:-1] + 1).take(np.cumsum(starts, dtype=np.int32) - 1)
-        doubled = doubled.reshape(rows, width) - 2 * width * np.arange(rows, dtype=np.int32)[:, None]
+        doubled = (
+            doubled.reshape(rows, width) - 2 * width * np.arange(rows, dtype=np.int32)[:, None]
+        )
         self.doubled_sum[block] = np.einsum("ij,ij->i", doubled, flagged, dtype=np.int64)
 
     def tests(
@@ -144,9 +154,7 @@ class _Ranked:
         keep = slice(None) if testable.all() else testable
         starts, chosen, size = self.starts[keep], self.chosen[keep], self.size[keep]
         width = starts.shape[1]
-        key = starts.view(f"V{width}")[:, 0]
-        if width <= 7:
-            key = np.pad(starts, ((0, 0), (0, 8 - width))).view("<i8")[:, 0]
+        key = starts.view(f"<i{width}" if width in (1, 2, 4, 8) else f"V{width}")[:, 0]
         null, example = distinct(key, chosen, size)
         nulls = family(starts[example], chosen[example], size[example])
         doubled_sum = self.doubled_sum[keep]

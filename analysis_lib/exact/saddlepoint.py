@@ -1,19 +1,12 @@
-"""The tail of a sum of draws, from the distribution tilted to the threshold.
-
-`saddlepoint` treats the tilted sum as smooth. `inverted` takes its Fourier transform as it is,
-which is slower, and right for lumpy sums too.
-"""
+"""The tail of a smooth sum of draws, from the distribution tilted to the threshold."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 from scipy.special import log_ndtr
 
-from analysis_lib.arrays import Floats, blocks, dot
-from analysis_lib.exact.draws import Draws, log_choose
-
-FAINTEST = 3e-4  # Fourier terms below this share of the largest are left out
+from analysis_lib.arrays import Floats, dot
+from analysis_lib.exact.draws import Draws
 
 
 class Saddlepoint(NamedTuple):
@@ -76,40 +69,3 @@ def saddlepoint(draws: Draws, target: Floats, step: Floats) -> Saddlepoint:
     log_tail = log_ndtr(-(root + np.log(wald / root) / root))
     hazard = np.exp(best - log_tail) / (np.sqrt(2 * np.pi) * spread * sd)
     return Saddlepoint(log_tail, hazard, included, tilt / sd, best, spread * sd)
-
-
-def inverted(draws: Draws, threshold: Floats, step: Floats, point: Saddlepoint, row: int) -> float:
-    """log P(sum >= threshold) for one row, by Fourier inversion in the count and in the sum."""
-    occupied = draws.sizes[row] > 0
-    sizes, p = draws.sizes[row, occupied], point.included[row, occupied]
-    scores, drawn, pool = draws.scores[row, occupied], draws.drawn[row], draws.pool[row]
-    lattice = ((scores - scores[0]) / step[row]).astype(np.intp)
-    tilt, variance = point.tilt[row] * step[row], sizes * p * (1 - p)
-    # The tilt favours one side of the threshold; that side's probability is the accurate one.
-    side = 1 if tilt > 0 else -1
-    edge = (threshold[row] - drawn * scores[0]) / step[row] - (side < 0)
-
-    period = 2 * fft.next_fast_len(int(4 * point.sd[row] / step[row] + lattice[-1]) + 1, real=True)
-    t = 2 * np.pi / period * np.arange(period // 2 + 1)
-    counts = int(5 * np.sqrt(variance.sum())) + 5
-    u = 2 * np.pi / counts * np.arange(counts)
-    spectrum = fft.rfft(np.bincount(lattice, variance), period).conj()
-    fade = np.exp(-abs(tilt))
-    window = 1 - fade ** (period // 2) * np.where(np.arange(len(t)) % 2, -1, 1)
-    window = window / (1 - fade * np.exp(1j * side * t))
-    window[1:-1] *= 2  # stands for the negative frequencies too
-    # |characteristic function| <= exp(Re(exp(iu) spectrum) - sum(variance))
-    needed = variance.sum() + np.log(FAINTEST * np.abs(window[0]) / np.abs(window))
-    loud = np.flatnonzero(np.abs(spectrum) > needed)
-    total = 0.0
-    for block in blocks(len(loud), counts + 8 * len(sizes)):
-        j = loud[block]
-        at_t, at_u = np.nonzero((spectrum[j, None] * np.exp(1j * u)).real > needed[j, None])
-        coin = (p * np.exp(1j * t[j, None] * lattice))[at_t] * np.exp(1j * u)[at_u, None] + (1 - p)
-        size = np.exp(np.log(coin.real**2 + coin.imag**2 + 1e-300) @ sizes / 2)
-        phase = np.angle(coin) @ sizes - u[at_u] * drawn - t[j[at_t]] * edge
-        total += np.sum(size * np.exp(1j * phase) * window[j[at_t]].conj()).real
-    share = drawn / pool
-    log_count = log_choose(pool, drawn) + drawn * np.log(share) + (pool - drawn) * np.log1p(-share)
-    log_side = np.log(total / period / counts) + point.log_bound[row] - abs(tilt) / 2 - log_count
-    return float(log_side if side > 0 else np.log1p(-np.exp(log_side)))

@@ -78,7 +78,9 @@ def simulate(
     if replicates < 1 or not (designs and options and len(levels)):
         raise ValueError("A study needs at least one design, method, level and replicate.")
     parts = [
-        _Part(design, list(options.values()), list(levels), seed, first, min(first + PART, replicates))
+        _Part(
+            design, list(options.values()), list(levels), seed, first, min(first + PART, replicates)
+        )
         for design in designs.values()
         for first in range(0, replicates, PART)
     ]
@@ -87,7 +89,9 @@ def simulate(
     waiting = [number for number, scores in done.items() if scores is None]
     with (
         _backend(scheduler),
-        tqdm(total=len(parts), initial=len(parts) - len(waiting), unit="part", disable=not progress) as bar,
+        tqdm(
+            total=len(parts), initial=len(parts) - len(waiting), unit="part", disable=not progress
+        ) as bar,
     ):
         run = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         for number, scores in run(joblib.delayed(_run)(n, parts[n]) for n in waiting):
@@ -124,10 +128,11 @@ class _Part:
             tests, non_null = self.design.draw(np.random.default_rng([self.seed, replicate]))
             for options in self.methods:
                 if options.get("method") == "oracle":
-                    reject = oracle_qvalues(self.design, tests).__le__
+                    qvalue = oracle_qvalues(self.design, tests)
+                    by_level = [qvalue <= level for level in self.levels]
                 else:
-                    reject = fdr(tests, **options).reject
-                for rejected in map(reject, self.levels):
+                    by_level = list(map(fdr(tests, **options).reject, self.levels))
+                for rejected in by_level:
                     fdp = false_discovery_proportion(rejected, non_null)
                     yield rejected.sum(), fdp, power(rejected, non_null)
 

@@ -1,0 +1,1 @@
+"""From an analyst's file to tests."""

@@ -1,0 +1,29 @@
+"""CSV files that open safely in a spreadsheet."""
+
+import codecs
+import io
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
+_NUMBER = r"^-?\d+(\.\d+)?$"
+
+
+def to_csv(frame: pd.DataFrame) -> bytes:
+    """UTF-8 with the index first. Text that would run as a formula gets an apostrophe before it."""
+    table = pa.Table.from_pandas(frame.reset_index().rename(columns=str), preserve_index=False)
+    columns = [_as_text(c) if pa.types.is_large_string(c.type) else c for c in table.columns]
+    buffer = io.BytesIO()
+    csv.write_csv(pa.table(columns, table.column_names), buffer)
+    data = buffer.getvalue()
+    return data if data.isascii() else codecs.BOM_UTF8 + data  # or Excel misreads the accents
+
+
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    runs = pc.and_not(
+        pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER)
+    )
+    return pc.if_else(runs, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
