@@ -61,10 +61,14 @@ class Cells:
         return self.direction != (1 if self.alternative == "greater" else -1)
 
     @cached_property
+    def log_mid_tail(self) -> Floats:
+        """The one-sided mid-p value: the tail beyond the outcome, and half of the outcome."""
+        return self.log_tail + np.log1p(-np.exp(self.log_mass - self.log_tail) / 2)
+
+    @cached_property
     def normal_score(self) -> Floats:
         """The standard normal quantile of the mid-p value: positive in the upper tail."""
-        log_mid = self.log_tail + np.log1p(-np.exp(self.log_mass - self.log_tail) / 2)
-        return self.outward(log_mid)
+        return self.outward(self.log_mid_tail)
 
     def outward(self, log_tail: Floats) -> Floats:
         """The standard normal value that has this tail, on each cell's side of its null."""

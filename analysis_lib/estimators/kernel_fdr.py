@@ -50,7 +50,7 @@ def estimate(
     shared = shared_null.share(cells)
     support, f0, counts, position = shared
     if pi0 is None:
-        pi0 = shared_null.estimate_pi0(shared, cells.alternative)
+        pi0 = shared_null.estimate_pi0(shared)
     check_share("pi0", pi0)
     cv = None
     if h is None and (cells.m < 2 or len(support) < 2):

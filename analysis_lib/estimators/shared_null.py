@@ -51,14 +51,10 @@ def share(cells: Cells) -> SharedNull:
     return SharedNull(support, f0, counts, position)
 
 
-def estimate_pi0(shared: SharedNull, alternative: str) -> float:
-    """The mean null weight, with the outcomes ranked by their tail under the shared null."""
+def estimate_pi0(shared: SharedNull) -> float:
+    """From the centre of the null, whatever the alternative: f1 takes up both tails."""
     lower = np.cumsum(shared.f0)
-    if alternative == "two-sided":
-        weight = pi0.central_weight(lower - shared.f0, lower)
-    else:
-        weight = pi0.null_weight(lower - shared.f0, lower)
-        weight = weight if alternative == "less" else 2 - weight
+    weight = pi0.central_weight(lower - shared.f0, lower)
     return pi0.from_weights(float(weight @ shared.counts), shared.counts.sum())
 
 

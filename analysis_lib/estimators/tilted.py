@@ -13,6 +13,8 @@ from analysis_lib.estimators.working_nulls import WorkingNulls, working_nulls
 from analysis_lib.exact.count_nulls import CountNulls
 
 SIGNAL = {"two-sided": [0, 1, 1], "greater": [0, 1, 0], "less": [0, 0, 1]}
+# One hidden factor that moves all rows together looks just like a study with few nulls.
+LEAST_PI0 = 0.6
 NEVER = 1e250  # the odds on the null where an outcome cannot be a discovery
 # Set on simulated designs, and checked by benchmarks/calibration.py. With R rejections:
 SELECTION_DECAY = 0.7  # the estimate from the nulls is raised by the share R ** -0.7,
@@ -39,8 +41,8 @@ def estimate(cells: Cells) -> Estimate:
     qvalue = _qvalues(working, null_odds, lfdr, null_tests)
     informative = working.atom >= 0
     # Where most tests are non-null, the prior alone would carry in rows with no evidence of their
-    # own, even at p = 1. A discovery's own tail probability must be within the level.
-    own_tail = snap(np.exp(cells.log_tail))
+    # own, even at p = 1. A discovery's own one-sided mid-p value must be within the level.
+    own_tail = snap(np.exp(cells.log_mid_tail))
     return Estimate(
         float(min(null_tests.sum() / working.tests.sum(), 1)),
         np.where(informative, np.maximum(qvalue[working.atom], own_tail), 1),
@@ -63,6 +65,7 @@ def _qvalues(working: WorkingNulls, null_odds: Floats, lfdr: Floats, null_tests:
     rejected = two_groups.total_up_to(score, score, counts)
     by_nulls = two_groups.total_up_to(score, null_odds, null_tests[working.null] * working.pmf)
     by_nulls *= 1 + rejected**-SELECTION_DECAY
+    by_nulls *= max(LEAST_PI0 * counts.sum() / null_tests.sum(), 1)
     by_model = two_groups.total_up_to(score, score, counts * lfdr[seen])
     by_model /= 1 + MODEL_SLACK * rejected / (rejected + MANY)
     qvalue = np.ones(len(seen))
@@ -101,7 +104,9 @@ def _shrunken_effects(
         atom = working.atom[cell]
         raw, variance = cells.nulls.log_effect(cells.null[cell], cells.outcome[cell])
         posterior = observed[row_of_atom[atom]] * adjustment[working.null[atom]] * prior.weights
-        trust = spread / (spread + variance[:, None])
+        # Far out, the fit only knows that the effect is large, so the sample's estimate decides.
+        width = spread + (raw**2 * (np.abs(cells.normal_score[cell]) > 7))[:, None]
+        trust = width / (width + variance[:, None])
         within = prior.theta + trust * (raw[:, None] - prior.theta)
         mean = (posterior * within).sum(axis=1) / posterior.sum(axis=1)
         effect[cell] = np.clip(mean, np.minimum(raw, 0), np.maximum(raw, 0))

@@ -74,7 +74,7 @@ def working_nulls(cells: Cells) -> WorkingNulls:
     for part in parts:
         atom[part.cell] = listed + part.atom
         listed += len(part.pmf)
-    size, reach, score, pmf = (np.concatenate([part[i] for part in parts]) for i in range(4))
+    size, reach, score, pmf = map(np.concatenate, list(zip(*parts, strict=True))[:4])
     counts = np.bincount(atom + 1, cells.count, listed + 1)[1:].astype(float)
     return WorkingNulls(np.repeat(np.arange(len(size)), size), score, pmf, reach, atom, counts)
 
@@ -117,7 +117,9 @@ def _normal_score_part(cells: Cells, cell: Ints) -> _Part:
     # A null that is not tabulated counts as continuous. Its tests go by their whole tail, not
     # by the mid-p, so that any discreteness left errs towards the null.
     continuous = np.bincount(kind, tests * ~tabulated, len(reach))
-    mass = np.outer(continuous, ndtr(Z_STEP / 2 - np.abs(_Z)) - ndtr(-Z_STEP / 2 - np.abs(_Z))).ravel()
+    mass = np.outer(
+        continuous, ndtr(Z_STEP / 2 - np.abs(_Z)) - ndtr(-Z_STEP / 2 - np.abs(_Z))
+    ).ravel()
     position = np.zeros(len(cell), np.intp)
     wide = ~tabulated[null]
     if wide.any():

@@ -168,15 +168,26 @@ class CountNulls(Nulls):
             return Evidence(
                 np.where(at_end, 0, log_other_tail(log_tail, log_mass)), log_tail, log_mass
             )
-        mirror = self._first_as_rare(null, k, log_mass + EQUALLY_PROBABLE, -step)
-        exists = (self.low[null] <= mirror) & (mirror <= self.high[null])
-        other, start = null[exists], mirror[exists]
-        log_start = self.log_pmf(other, start)
-        log_mirror = log_start + self._log_tail_over_mass(other, start, log_start, -step)
-        log_p = log_tail.copy()
-        log_p[exists] = np.logaddexp(log_tail[exists], log_mirror)
-        log_p[mirror == k - step] = 0
+        level = log_mass + EQUALLY_PROBABLE
+        near, log_near = k.copy(), log_tail.copy()
+        # At the top of the pmf, outcomes nearer the mean on this same side can tie with k.
+        flat = np.flatnonzero(self.ratio(null, k, -step) <= np.exp(EQUALLY_PROBABLE))
+        if len(flat):
+            near[flat] = self._first_as_rare(null[flat], k[flat], level[flat], step)
+            log_near[flat] = self._log_tail(null[flat], near[flat], step)
+        far = self._first_as_rare(null, k, level, -step)
+        log_p = np.logaddexp(log_near, self._log_tail(null, far, -step))
+        log_p[far == near - step] = 0
         return Evidence(log_p, log_tail, log_mass)
+
+    def _log_tail(self, null: Ints, start: Floats, step: int) -> Floats:
+        """From `start` outwards; -inf if that is past the support."""
+        log_tail = np.full(len(null), -np.inf)
+        exists = (self.low[null] <= start) & (start <= self.high[null])
+        null, start = null[exists], start[exists]
+        log_start = self.log_pmf(null, start)
+        log_tail[exists] = log_start + self._log_tail_over_mass(null, start, log_start, step)
+        return log_tail
 
     def _first_as_rare(self, null: Ints, k: Floats, level: Floats, step: int) -> Floats:
         """The outcome nearest the mean, on side `step`, whose log pmf is at most `level`.

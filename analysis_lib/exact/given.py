@@ -164,12 +164,12 @@ def _tabulate(
             with np.errstate(divide="ignore"):
                 rest = family.logpmf(end, *parameters) + np.log(distance)
             short = (end != limit) & (rest > rarest + LOG_NEGLIGIBLE)
-            if not short.any() or distance.max() > limits.MAX_SUPPORT:
+            if not short.any() or distance.max(initial=0) > limits.MAX_SUPPORT:
                 break
             distance[short] = np.ceil(1.5 * distance[short])
         ends.append(end)
     first, size = ends[0], ends[1] - ends[0] + 1
-    limits.refuse_beyond(limits.MAX_SUPPORT, size.max(), "outcomes in the null's support")
+    limits.refuse_beyond(limits.MAX_SUPPORT, size.max(initial=0), "outcomes in the null's support")
     limits.refuse_beyond(limits.MAX_TABULATED, size.sum(), "outcomes in all the nulls' supports")
     written = []
     for null in similar_sized(size):

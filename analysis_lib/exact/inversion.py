@@ -35,7 +35,9 @@ def inverted(draws: Draws, threshold: Floats, step: Floats, point: Saddlepoint) 
         periods = int(period[alike[0]]), int(counts[alike[0]])
         for block in blocks(len(alike), periods[0], 4 * BLOCK):
             at = alike[block]
-            total[at] = _sum(draws[at], point.included[at], lattice[at], tilt[at], edge[at], periods)
+            total[at] = _sum(
+                draws[at], point.included[at], lattice[at], tilt[at], edge[at], periods
+            )
     drawn, pool = draws.drawn, draws.pool
     log_count = log_choose(pool, drawn) + drawn * np.log(drawn / pool)
     log_count += (pool - drawn) * np.log1p(-drawn / pool)

@@ -246,9 +246,13 @@ def count_subsets(steps: Ints, fewest: int, most: int) -> NDArray:
     """[row, k - fewest, s]: how many subsets of k of the row's ascending `steps` add up to s."""
     rows, items = steps.shape
     margin = int(steps.max(initial=0))
-    floor, ceiling = (np.append(0, np.cumsum(end)) for end in (steps.min(axis=0), steps.max(axis=0)))
+    floor, ceiling = (
+        np.append(0, np.cumsum(end)) for end in (steps.min(axis=0), steps.max(axis=0))
+    )
     width = int(ceiling[items] - ceiling[items - most]) + 1
-    padded = np.zeros((rows, most + 1, margin + width), _holding(comb(items, min(most, items // 2))))
+    padded = np.zeros(
+        (rows, most + 1, margin + width), _holding(comb(items, min(most, items // 2)))
+    )
     subsets = padded[:, :, margin:]
     subsets[:, 0, 0] = 1
     shifted, row = sliding_window_view(padded, width, axis=2), np.arange(rows)

@@ -43,7 +43,7 @@ def rank_sum(x: ArrayLike, y: ArrayLike, alternative: Alternative = "two-sided")
     >>> import analysis_lib as al
     >>> tests = al.rank_sum([[11, 12, 13], [1, 4, 4]], [[1, 2, 3], [2, 4, 6]])
     >>> tests.statistic, tests.pvalue
-    (array([15.,  9.]), array([0.1, 0.8]))
+    (array([15.,  9.]), array([0.1, 0.7]))
     """
     arguments.check_alternative(alternative)
     (x, y), index = arguments.samples(x=x, y=y)

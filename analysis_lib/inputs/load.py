@@ -83,7 +83,11 @@ def load(source: Source) -> Loaded:
         table, used = _count_columns(source)
         roles = {"Columns": used}
     id_at = _id_column(table, used, source.id_column)
-    ids = pd.RangeIndex(1, len(table) + 1).astype(str) if id_at is None else table.columns[id_at].to_pandas()
+    ids = (
+        pd.RangeIndex(1, len(table) + 1).astype(str)
+        if id_at is None
+        else table.columns[id_at].to_pandas()
+    )
     ids = pd.Index(ids, name="id")
     values = read_numbers(table, used, source.decimal)
     if _ends_with_total(ids, values):
@@ -106,7 +110,9 @@ def load(source: Source) -> Loaded:
         tests, facts["Values"] = _rank_tests(source, values, len(a), ids)
     else:
         tests = _count_tests(source, table, used, values, ids)
-    return Loaded(tests, checksums | {source.data_path: table.sha256}, facts, notes + _notes_on_ids(ids))
+    return Loaded(
+        tests, checksums | {source.data_path: table.sha256}, facts, notes + _notes_on_ids(ids)
+    )
 
 
 def _refuse_unused(source: Source) -> None:
@@ -164,6 +170,8 @@ def _id_column(table: RawTable, used: list[int], wanted: str | None) -> int | No
 
     def holds_labels(at: int) -> bool:
         head = [cell.strip() for cell in table.columns[at][:200].to_pylist()]
+        if 2 * len(set(head)) < len(head):
+            return False  # a category or a remark
         words = pd.to_numeric(pd.Series([c.replace(",", ".") for c in head if c]), errors="coerce")
         return bool(words.isna().any()) or (at == 0 and any(head) and bool(table.names[0]))
 

@@ -68,7 +68,7 @@ def _column(table: RawTable, at: int, decimal: str) -> Floats:
 
 def _tidied(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pc.all(pc.string_is_ascii(cells)).as_py():
-        # No-break spaces, full-width digits and the typographic minus. A superscript is not a digit.
+        # No-break spaces, full-width digits and the typographic minus; but not superscripts.
         plain = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
         cells = pc.if_else(pc.match_substring_regex(cells, r"\p{No}"), cells, plain)
     return pc.ascii_lower(pc.ascii_trim_whitespace(cells))

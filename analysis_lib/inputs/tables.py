@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from bs4.dammit import UnicodeDammit
 from pyarrow import csv as arrow_csv
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from analysis_lib import limits
 from analysis_lib.inputs.names import matches
@@ -70,6 +70,10 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str | None = None) -
             table = _read_text(data, wanted, encoding)
     except (OSError, EOFError, zlib.error, CalamineError, csv.Error, pa.ArrowInvalid) as error:
         raise ValueError(f"{path.name} is damaged, or not what its name says: {error}") from None
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(
+            f"{path.name} cannot be read in the encoding {encoding!r}: {error}"
+        ) from None
     table = _without_empty_rows(replace(table, sha256=checksum))
     if len(table) == 0:
         raise ValueError(f"{path.name} has no rows of data below its header.")
@@ -89,7 +93,8 @@ def _read_workbook(data: bytes, wanted: Sequence[str]) -> RawTable:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     candidates = []
     for name in book.sheet_names:
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows = [[_cell_text(cell) for cell in row] for row in cells]
         if fits := [_fit(row, wanted) for row in rows[:HEADER_WITHIN]]:
             candidates.append((max(fits), fits.index(max(fits)), name, rows))
@@ -108,13 +113,15 @@ def _read_workbook(data: bytes, wanted: Sequence[str]) -> RawTable:
 
 
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> RawTable:
-    decoded = UnicodeDammit(
-        data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]
-    )
+    if encoding:
+        data = data.decode(encoding).encode()
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text, skipped, titles = _geo_table(decoded.unicode_markup or "")
     lines = list(islice(_LINE.finditer(text), HEADER_WITHIN))
     if not text.strip():
@@ -130,7 +137,7 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> RawT
 
     width = next((len(fields) for _, fields in records() if not _is_filler(fields)), len(names))
     columns = _split(body, separator, width, records)
-    if width == len(names) + 1 and not _is_blank(columns[-1]).all():
+    if width == len(names) + 1 and (not names[-1] or not _is_blank(columns[-1]).all()):
         names = ["", *names]  # R leaves the column of row names out of the header
     elif any(names[width:]) or not all(_is_blank(extra).all() for extra in columns[len(names) :]):
         raise ValueError(
@@ -140,9 +147,8 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> RawT
     def line_of(row: int) -> int:
         return next(islice((line for line, fields in records() if len(fields) == width), row, None))
 
-    layout = (
-        f"{decoded.original_encoding} text split at {SEPARATORS[separator]}, header on line {above}"
-    )
+    coding = encoding or decoded.original_encoding
+    layout = f"{coding} text split at {SEPARATORS[separator]}, header on line {above}"
     return RawTable(names[:width], columns[: len(names)], separator, layout, line_of)
 
 
@@ -208,7 +214,7 @@ def _split(
                     f"starts {fields[0][:40]!r}. Look for a lost cell, a stray separator or quote."
                 ) from None
         raise
-    if '"' in body and len(columns[0]) + 1 < max(body.count("\n"), body.count("\r")):
+    if '"' in body and len(columns[0]) <= max(map(body.rstrip().count, "\r\n")):
         for line, fields in records():
             for field in fields:
                 if ("\n" in field or "\r" in field) and field.count(separator) >= max(width - 1, 1):
