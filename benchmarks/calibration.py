@@ -41,7 +41,7 @@ def shared_factor() -> dict[tuple, Design]:
         (test, 3000, "none", f"all at {correlation}"): Design(
             test, 3000, 1.0, correlation=correlation, block=3000
         )
-        for test, correlation in product(EFFECTS, (0.05, 0.3))
+        for test, correlation in product(EFFECTS, (0.05, 0.3, 0.7))
     }
 
 

@@ -124,7 +124,9 @@ def pandas_read(folder: tempfile.TemporaryDirectory) -> Any:
 
 
 def scipy_rank_sum(x: Any, y: Any) -> Any:
-    return stats.false_discovery_control(stats.mannwhitneyu(x, y, axis=1, method="asymptotic").pvalue)
+    return stats.false_discovery_control(
+        stats.mannwhitneyu(x, y, axis=1, method="asymptotic").pvalue
+    )
 
 
 def scipy_signed_rank(x: Any, y: Any) -> Any:
@@ -132,7 +134,9 @@ def scipy_signed_rank(x: Any, y: Any) -> Any:
 
 
 def scipy_fisher(*cells: Any) -> Any:
-    pvalues = [stats.fisher_exact(table).pvalue for table in np.column_stack(cells).reshape(-1, 2, 2)]
+    pvalues = [
+        stats.fisher_exact(table).pvalue for table in np.column_stack(cells).reshape(-1, 2, 2)
+    ]
     return stats.false_discovery_control(pvalues)
 
 
@@ -152,7 +156,9 @@ def scipy_bh(x: Any, null: Inputs) -> Any:
     return stats.false_discovery_control(np.minimum(2 * np.minimum(lower, lower[::-1]), 1)[x - 28])
 
 
-R_WILCOX = "p.adjust(apply(d, 1, function(r) exactRankTests::wilcox.exact(r[1:7], r[8:15])$p.value), 'BH')"
+R_WILCOX = (
+    "p.adjust(apply(d, 1, function(r) exactRankTests::wilcox.exact(r[1:7], r[8:15])$p.value), 'BH')"
+)
 R_PVALUES = "p <- pmin(1, 2 * pwilcox(0:28, 7, 8))[pmin(d[, 1] - 27, 85 - d[, 1])]; "
 R_QVALUE = R_PVALUES + "qvalue::qvalue(p)"
 R_FDRTOOL = R_PVALUES + "fdrtool::fdrtool(p, 'pvalue', plot = FALSE, verbose = FALSE)"

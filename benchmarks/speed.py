@@ -104,7 +104,11 @@ def main() -> int:
         return 0
     table = pd.DataFrame(run(n, given.sides, given.scale, given.seed) for n in given.jobs or JOBS)
     print(f"Seed {given.seed}. Blank: no target, or not measured (needs R or DISCRETE_FDR_DATA).")
-    print(table.to_string(index=False, na_rep="", float_format=lambda x: f"{x:.3g}" if x < 100 else f"{x:.0f}"))
+    print(
+        table.to_string(
+            index=False, na_rep="", float_format=lambda x: f"{x:.3g}" if x < 100 else f"{x:.0f}"
+        )
+    )
     return int("missed" in table and table.missed.any())
 
 
