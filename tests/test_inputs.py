@@ -63,6 +63,9 @@ SAME = {
     "annotation": table([row[0], '"a, b\nc"', *row[1:]] for row in ROWS[1:]).join(
         ["gene,note," + ",".join(ROWS[0][1:]) + "\n", ""]
     ),
+    "a footnote": CLEAN + "Values were measured in 2024\n",
+    "a serial number first": table([str(at or "no"), *row] for at, row in enumerate(ROWS)),
+    "named after files": table([["gene", *(f"bams/{n}.bam" for n in ROWS[0][1:])], *ROWS[1:]]),
     "a remark first": table(["remark" if at == 0 else "fine", *row] for at, row in enumerate(ROWS)),
     "pandas index": table([str(at - 1) if at else "", *row] for at, row in enumerate(ROWS)),
 }
@@ -129,7 +132,8 @@ def test_a_row_of_totals_is_kept_but_not_tested(read):
         ),
         (CLEAN, {"group_a": ["*1"]}, "overlap: 'ctl1'"),
         (CLEAN, {"group_a": ["trt*", "trt1"]}, "'trt1' more than once"),
-        (CLEAN, {"group_b": []}, "Set group_a and group_b"),
+        (CLEAN.replace("trt3", "trt_mean"), {}, "'trt_mean' summarises"),
+        (CLEAN, {"group_b": []}, "set group_a and group_b"),
         (CLEAN, {"columns": ["a"]}, "columns is for"),
         (CLEAN, {"encoding": "utf-9"}, "encoding"),
         (CLEAN.splitlines()[0], {}, "no rows of data"),
@@ -189,11 +193,11 @@ def test_unequal_depth_alone_makes_no_discoveries(read, depth, level):
     text = counts_file(depth, level).to_csv()
     assert al.fdr(read(text, normalise="none").tests).discoveries(0.1) > 10
     loaded = read(text)
-    assert "thinned" in loaded.facts["Values"]
+    assert "thinned" in loaded.normalised
     assert al.fdr(loaded.tests).discoveries(0.1) == 0
 
 
-@pytest.mark.parametrize("changed", [0, 0.1, 0.3])
+@pytest.mark.parametrize("changed", [0, 0.1, 0.3, 0.45, 0.55])
 def test_real_changes_are_not_taken_for_depth(read, changed):
     frame = counts_file(1, 4, changed)
     direct = al.rank_sum(frame.filter(like="trt"), frame.filter(like="ctl"))
@@ -208,10 +212,40 @@ def test_unequal_loading_stops_until_told_what_to_do(read):
         assert al.fdr(read(text, normalise=how).tests).discoveries(0.1) == 0
 
 
+@pytest.mark.parametrize("shift", [0, -8])
+def test_logarithms_of_unequal_depth_stop_and_can_be_centred(read, shift):
+    text = (np.log2(counts_file(2, 7) + 1) + shift).to_csv()
+    with pytest.raises(ValueError, match="'centre' for logarithms"):
+        read(text)
+    assert al.fdr(read(text, normalise="centre").tests).discoveries(0.1) == 0
+
+
+def test_depth_that_varies_within_the_groups_is_removed_too(read):
+    frame = counts_file(1, 5, changed=0.1) * np.tile([1, 2, 6, 12], 4)
+    as_given, by_default = (
+        al.fdr(read(frame.to_csv(), normalise=how).tests) for how in ("none", "auto")
+    )
+    assert as_given.discoveries() < 100 < 280 < by_default.discoveries()
+    with pytest.raises(ValueError, match="sample 'ctl2' is almost nothing"):
+        read(frame.assign(ctl2=0).to_csv())
+
+
+def test_ratings_are_not_thinned(read):
+    ratings = counts_file(1, 0).clip(1, 4)
+    with pytest.raises(ValueError, match="'none' if the difference is real"):
+        read((ratings + np.repeat([0, 1], 8)).to_csv())
+
+
+def test_columns_lined_up_with_spaces(read):
+    assert read(
+        "id    k   mu\na    10  2.5\nbb    3    1\n", "poisson"
+    ).tests.statistic.tolist() == [10, 3]
+
+
 def test_two_libraries_of_unequal_depth_stop_a_binomial_test(read):
     n = np.random.default_rng(0).integers(20, 400, 2000)
     text = pd.DataFrame({"k": np.random.default_rng(1).binomial(n, 0.55), "n": n}).to_csv()
-    with pytest.raises(ValueError, match=r"k / n is 0\.5[45].*depth"):
+    with pytest.raises(ValueError, match=r"k / n is about 0\.5[45].*depth"):
         read(text, "binomial")
     assert al.fdr(read(text, "binomial", null_p=0.55).tests).discoveries(0.05) == 0
 

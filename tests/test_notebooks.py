@@ -11,11 +11,12 @@ import papermill
 import pytest
 from jupyter_client.manager import run_kernel
 
+import analysis_lib as al
 from analysis_lib import datasets
 from analysis_lib.commands import copy_notebooks, reproduce
 from analysis_lib.files import DATA, write_together
 from analysis_lib.inputs.load import COUNT_COLUMNS, Source, load
-from analysis_lib.notebook import catalogue
+from analysis_lib.notebook import catalogue, report
 from analysis_lib.notebook.parameters import TYPES, checked
 
 each_notebook = pytest.mark.parametrize("path", catalogue.notebooks(), ids=lambda path: path.stem)
@@ -184,6 +185,11 @@ def test_each_test_has_a_labelled_example(test):
     groups = {} if test in COUNT_COLUMNS else {"group_a": ["trt*"], "group_b": ["ctl*"]}
     assert path.read_text().startswith("# Simulated")
     assert load(Source(path, test, **groups)).tests.m == 1000
+
+
+def test_overwhelming_rows_are_ranked_by_their_pvalues():
+    result = al.fdr(al.poisson([90, 5000, 2 * 10**6, 4], [3, 3, 1.9e6, 3]))
+    assert report.ranked_table(result, 0.05)["rank"].tolist() == [3, 1, 2, 4]
 
 
 def test_one_unwritable_file_leaves_the_others_as_they_were(tmp_path):

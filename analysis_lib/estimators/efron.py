@@ -49,6 +49,11 @@ def estimate(cells: Cells, *, null: Null = "empirical") -> Estimate:
             f"Efron's method needs more than {DEGREES_OF_FREEDOM + 1} distinct z-scores for its "
             "spline. Use method='tilted'."
         )
+    if cells.count[varies & (cells.log_mass > np.log(0.75))].sum() > weight.sum() / 2:
+        raise ValueError(
+            "Most of these tests have one outcome that is nearly certain, so their z-scores are "
+            "nothing like the normal ones that Efron's method needs. Use method='tilted'."
+        )
     edges = np.linspace(seen.min(), seen.max(), BREAKS)
     centres = (edges[1:] + edges[:-1]) / 2
     # As in R, a bin includes its right edge; lattice values do fall on the edges.

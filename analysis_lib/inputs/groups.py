@@ -57,6 +57,8 @@ def from_sample_sheet(
         return None if at is None else [cell.strip() for cell in sheet.columns[at].to_pylist()]
 
     samples, labels, pairs = map(column, (SAMPLE_COLUMNS, GROUP_COLUMNS, PAIR_COLUMNS))
+    if samples is None and not sheet.names[0]:  # R's row names
+        samples = column([""])
     if samples is None or labels is None:
         raise ValueError(
             f"{path.name} needs columns named 'sample' and 'group', but has {listed(sheet.names)}."

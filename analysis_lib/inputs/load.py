@@ -1,5 +1,6 @@
 """Turn a file and a description of its columns into tests."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import randint
+from scipy.stats import randint, trim_mean
 
 from analysis_lib.arrays import Floats
 from analysis_lib.cells import Tests
@@ -15,7 +16,8 @@ from analysis_lib.exact import counts, ranks
 from analysis_lib.exact.given import from_null
 from analysis_lib.exact.nulls import Alternative
 from analysis_lib.inputs import depth, groups
-from analysis_lib.inputs.names import listed, matches, select, tidy
+from analysis_lib.inputs.ids import ends_with_total, id_column, notes_on_ids, read_ids
+from analysis_lib.inputs.names import listed, matches, select
 from analysis_lib.inputs.numbers import read_numbers, refuse_cells
 from analysis_lib.inputs.tables import RawTable, read_table
 
@@ -26,7 +28,6 @@ COUNT_COLUMNS = {
     "poisson": ("k", "mu"),
     "permutation": ("exceedances", "permutations"),
 }
-TOTAL_LABELS = ("total", "totals", "sum", "grand total")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Source:
     id_column: str | None = None
     alternative: Alternative = "two-sided"
     normalise: depth.Normalisation = "auto"
+    sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     seed: int = 0
@@ -57,6 +59,8 @@ class Loaded(NamedTuple):
     facts: dict[str, str]
     """What was read, in words."""
     notes: list[str]
+    normalised: str | None
+    """What was done to the values before they were ranked."""
 
 
 def load(source: Source) -> Loaded:
@@ -76,21 +80,16 @@ def load(source: Source) -> Loaded:
         named = _groups(source)
         if source.sample_sheet is not None:
             checksums[source.sample_sheet] = named.sheet_sha256
-        table = read_table(source.data_path, [*named.a, *named.b], source.encoding)
+        table = read_table(source.data_path, [*named.a, *named.b], source.encoding, source.sheet)
         a, b = named.columns(table.names, paired=source.test == "signed_rank")
         used, roles = a + b, {"Group a": a, "Group b": b}
     else:
         table, used = _count_columns(source)
         roles = {"Columns": used}
-    id_at = _id_column(table, used, source.id_column)
-    ids = (
-        pd.RangeIndex(1, len(table) + 1).astype(str)
-        if id_at is None
-        else table.columns[id_at].to_pandas()
-    )
-    ids = pd.Index(ids, name="id")
+    id_at = id_column(table, used, source.id_column)
+    ids = read_ids(table, id_at)
     values = read_numbers(table, used, source.decimal)
-    if _ends_with_total(ids, values):
+    if ends_with_total(ids, values):
         values[-1] = np.nan
         notes.append(f"The last row, {ids[-1]!r}, adds up the others. It is kept, but not tested.")
 
@@ -106,13 +105,16 @@ def load(source: Source) -> Loaded:
     if others := [name for at, name in enumerate(table.names) if at not in (*used, id_at) and name]:
         facts["Other columns"] = listed(others)
     facts["Missing values"] = f"{np.isnan(values).sum():,}"
+    normalised = None
     if on_ranks:
-        tests, facts["Values"] = _rank_tests(source, values, len(a), ids)
+        tests, normalised = _rank_tests(
+            source, values, [table.names[at] for at in used], len(a), ids
+        )
+        facts["Values"] = normalised or "as given"
     else:
         tests = _count_tests(source, table, used, values, ids)
-    return Loaded(
-        tests, checksums | {source.data_path: table.sha256}, facts, notes + _notes_on_ids(ids)
-    )
+    checksums[source.data_path] = table.sha256
+    return Loaded(tests, checksums, facts, notes + notes_on_ids(ids), normalised)
 
 
 def _refuse_unused(source: Source) -> None:
@@ -146,15 +148,20 @@ def _groups(source: Source) -> groups.Groups:
             source.sample_sheet, source.group_a, source.group_b, source.encoding
         )
     if not source.group_a or (source.test == "rank_sum" and not source.group_b):
-        raise ValueError("Set group_a and group_b to the columns of each group, such as 'trt*'.")
+        raise ValueError(
+            f"The test is {source.test}: set group_a and group_b to the columns of each group, "
+            "such as 'trt*'. For tables or counts, set test."
+        )
     return groups.Groups(source.group_a, source.group_b)
 
 
 def _count_columns(source: Source) -> tuple[RawTable, list[int]]:
     roles = COUNT_COLUMNS[source.test][: 1 if source.permutations else None]
     wanted = source.columns or roles
-    table = read_table(source.data_path, wanted, source.encoding)
+    table = read_table(source.data_path, wanted, source.encoding, source.sheet)
     used = list(select(wanted, table.names, "columns"))
+    if source.permutations and matches("permutations", table.names):
+        raise ValueError("The file has a column 'permutations': leave that parameter unset.")
     may_have_p = source.test == "binomial" and source.null_p is None
     if len(used) not in (len(roles), len(roles) + may_have_p):
         raise ValueError(
@@ -165,51 +172,28 @@ def _count_columns(source: Source) -> tuple[RawTable, list[int]]:
     return table, used
 
 
-def _id_column(table: RawTable, used: list[int], wanted: str | None) -> int | None:
-    """The named column; else one called id; else the first spare column that holds labels."""
-
-    def holds_labels(at: int) -> bool:
-        head = [cell.strip() for cell in table.columns[at][:200].to_pylist()]
-        if 2 * len(set(head)) < len(head):
-            return False  # a category or a remark
-        words = pd.to_numeric(pd.Series([c.replace(",", ".") for c in head if c]), errors="coerce")
-        return bool(words.isna().any()) or (at == 0 and any(head) and bool(table.names[0]))
-
-    spare = [at for at in range(len(table.names)) if at not in used]
-    choices = list(select([wanted], table.names, "id_column")) if wanted else []
-    choices += [at for at in matches("id", table.names) if at in spare]
-    choices += [*filter(holds_labels, spare), *(at for at in spare[:1] if at == 0)]
-    return choices[0] if choices else None
-
-
-def _ends_with_total(ids: pd.Index, values: Floats) -> bool:
-    if len(ids) < 3 or tidy(ids[-1]).rstrip(":") not in TOTAL_LABELS:
-        return False
-    return bool(np.isclose(np.nansum(values[:-1], axis=0), values[-1], rtol=1e-3).any())
-
-
-def _notes_on_ids(ids: pd.Index) -> list[str]:
-    notes = []
-    if repeated := ids[ids.duplicated()].unique().tolist():
-        notes.append(
-            f"Some ids occur more than once, and every row is kept: {listed(repeated, 5)}."
-        )
-    dates = r"(?i)\d{1,2}-(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d{4}-\d\d-\d\d.*"
-    if dated := ids[ids.str.fullmatch(dates)].unique().tolist():
-        notes.append(
-            f"Some ids look like dates: {listed(dated, 5)}. A spreadsheet may have made them from "
-            "gene names such as MARCH1. They are kept as written."
-        )
-    return notes
-
-
-def _rank_tests(source: Source, values: Floats, size_a: int, ids: pd.Index) -> tuple[Tests, str]:
-    if size_a == values.shape[1]:
-        differences = pd.DataFrame(values, ids)
-        return ranks.signed_rank(differences, None, source.alternative), "taken as differences"
-    values, done = depth.normalise(values, size_a, source.normalise, source.seed)
+def _rank_tests(
+    source: Source, values: Floats, names: list[str], size_a: int, ids: pd.Index
+) -> tuple[Tests, str | None]:
+    _refuse_summaries(names[:size_a])
+    _refuse_summaries(names[size_a:])
+    if size_a == len(names):
+        return ranks.signed_rank(pd.DataFrame(values, ids), None, source.alternative), None
+    values, done = depth.normalise(values, names, size_a, source.normalise, source.seed)
     a, b = pd.DataFrame(values[:, :size_a], ids), pd.DataFrame(values[:, size_a:], ids)
     return getattr(ranks, source.test)(a, b, source.alternative), done
+
+
+def _refuse_summaries(names: list[str]) -> None:
+    """A pattern such as trt* also picks trt_mean, which is no sample."""
+    for name in names:
+        if len(names) > 2 and re.search(
+            r"(?<![a-z])(mean|avg|average|sum|sd|sem|median)$", name.lower()
+        ):
+            raise ValueError(
+                f"By its name, the column {name!r} summarises samples and is not one. Leave it out "
+                "of its group, with a list or a pattern such as 'trt?', or rename it."
+            )
 
 
 def _count_tests(
@@ -244,10 +228,11 @@ def _count_tests(
 def _refuse_unequal_depth(values: Floats) -> None:
     """Counts from two libraries split evenly under the null only if both are equally deep."""
     split = np.column_stack([values[:, 0], values[:, 1] - values[:, 0]])
-    found = depth.measure(split, 1, counts=True)
-    if found.differs:
+    if depth.measure(split, 1, counts=True).groups_differ:
+        k, n = values[(values[:, 1] > 0) & ~np.isnan(values[:, 0])].T
+        share = trim_mean((k / n)[n >= np.median(n)], 0.1)
         raise ValueError(
-            f"In a typical row k / n is {found.ratio / (1 + found.ratio):.4f}, not 0.5. If k and "
-            "n - k come from two libraries, unequal sequencing depth alone would make discoveries. "
-            "Set null_p to that share to allow for it, or to 0.5 if that is the null you mean."
+            f"In a typical row k / n is about {share:.3f}, not 0.5. If k and n - k come from two "
+            "libraries, unequal sequencing depth alone would make discoveries. Set null_p to the "
+            "first library's share of the reads, or to 0.5 if that is the null you mean."
         )

@@ -15,14 +15,19 @@ def _bare(name: str) -> str:
     return re.sub(r"[\s_.\-]", "", tidy(name))
 
 
+def _file_stem(name: str) -> str:
+    return re.sub(r"^.*[/\\]|(\.sorted)?\.(bam|sam|cram)$", "", tidy(name))
+
+
 def matches(wanted: str, names: Sequence[str]) -> dict[int, str]:
     """The positions that a name or a pattern picks, each with the text that its wildcards met.
 
-    An exact name wins; then letter case is ignored; then spaces and punctuation too.
+    An exact name wins; then letter case is ignored; then spaces and punctuation too; then the
+    folder and the ending of a column that is named after a file, as featureCounts names them.
     """
     if wanted in names:
         return {at: "" for at, name in enumerate(names) if name == wanted}
-    for form in (tidy, _bare):
+    for form in (tidy, _bare, _file_stem):
         pattern = re.escape(form(wanted)).replace(r"\*", "(.*)").replace(r"\?", "(.)")
         met = {at: re.fullmatch(pattern, form(name)) for at, name in enumerate(names) if name}
         if found := {at: "".join(match.groups()) for at, match in met.items() if match}:

@@ -21,7 +21,7 @@ from pyarrow import csv as arrow_csv
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from analysis_lib import limits
-from analysis_lib.inputs.names import matches
+from analysis_lib.inputs.names import matches, nearest
 
 SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "spaces"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -53,7 +53,9 @@ class _Fit(NamedTuple):
     filled: int
 
 
-def read_table(path: Path, wanted: Sequence[str], encoding: str | None = None) -> RawTable:
+def read_table(
+    path: Path, wanted: Sequence[str], encoding: str | None = None, sheet: str | None = None
+) -> RawTable:
     """The header is the row that best matches the `wanted` column names and patterns."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {str(path)!r} (looked from {Path.cwd()}).")
@@ -65,7 +67,7 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str | None = None) -
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.MAX_FILE_BYTES + 1)
             limits.refuse_beyond(limits.MAX_FILE_BYTES, len(data), f"bytes in {path.name}")
         if path.name.lower().removesuffix(".gz").endswith(WORKBOOKS):
-            table = _read_workbook(data, wanted)
+            table = _read_workbook(data, wanted, sheet)
         else:
             table = _read_text(data, wanted, encoding)
     except (OSError, EOFError, zlib.error, CalamineError, csv.Error, pa.ArrowInvalid) as error:
@@ -89,10 +91,12 @@ def _fit(fields: Sequence[str], wanted: Sequence[str]) -> _Fit:
     )
 
 
-def _read_workbook(data: bytes, wanted: Sequence[str]) -> RawTable:
+def _read_workbook(data: bytes, wanted: Sequence[str], only: str | None) -> RawTable:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     candidates = []
-    for name in book.sheet_names:
+    if only is not None and only not in book.sheet_names:
+        raise ValueError(f"There is no sheet {only!r}. {nearest(only, book.sheet_names)}")
+    for name in [only] if only else book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows = [[_cell_text(cell) for cell in row] for row in cells]
@@ -103,9 +107,7 @@ def _read_workbook(data: bytes, wanted: Sequence[str]) -> RawTable:
     fit, header, name, rows = max(candidates, key=lambda candidate: candidate[0])
     rivals = [other for rival, _, other, _ in candidates if rival[:2] == fit[:2]]
     if len(rivals) > 1 and fit.wanted_found:
-        raise ValueError(
-            f"The sheets {rivals} all have these columns. Save the one to use on its own."
-        )
+        raise ValueError(f"The sheets {rivals} all have these columns. Set sheet to one of them.")
     body = list(zip_longest(*rows[header + 1 :], fillvalue="")) or [()] * len(rows[header])
     columns = [pa.chunked_array([column], pa.string()) for column in body]
     layout = f"sheet {name!r}, header in row {header + 1}"
@@ -130,6 +132,9 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> RawT
     if len(titles) == len(names) and _fit(titles, wanted)[:2] > _fit(names, wanted)[:2]:
         names = [names[0], *titles[1:]]
     body, above = text[lines[header].end() :], skipped + header + 1
+    if separator == " " and '"' not in body:  # columns that are lined up with spaces
+        names = [name for name in names if name]
+        body = re.sub(r"(?m)^ +| +(?= |\r|$)", "", body)
 
     def records() -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader((line[0] for line in _LINE.finditer(body)), delimiter=separator)
@@ -181,10 +186,14 @@ def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, lis
 
 
 def _is_filler(fields: list[str]) -> bool:
-    """An empty line, or a comment between the rows."""
+    """An empty line, a comment between the rows, or a footnote in words."""
     if not any(field.strip() for field in fields):
         return True
-    return fields[0].startswith(("# ", "##", "```")) or (len(fields) == 1 and fields[0][0] == "#")
+    first = fields[0]
+    in_words = 2 * len(re.findall(r"[^\W\d]{2,}", first)) > max(len(first.split()), 2)
+    return first.startswith(("# ", "##", "```")) or (
+        len(fields) == 1 and (first[0] == "#" or in_words)
+    )
 
 
 def _split(

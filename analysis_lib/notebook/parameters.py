@@ -84,6 +84,7 @@ TYPES: dict[str, Any] = {
     "alternative": _keyword(Alternative),
     "method": _keyword(_METHODS),
     "normalise": _keyword(Normalisation),
+    "sheet": _optional(str),
     "decimal": _optional(Literal[".", ","]),
     "encoding": _optional(str),
 }

@@ -16,6 +16,7 @@ from analysis_lib.methods import METHODS, fdr
 from analysis_lib.notebook.display import literal
 from analysis_lib.result import Result
 
+CERTAIN = 1e-12  # below this, q-values say nothing of order, and the p-value ranks the rows
 TESTS = {
     "rank_sum": "the Wilcoxon rank-sum test, conditional on the row's ties",
     "signed_rank": "the Wilcoxon signed-rank test, conditional on the row's ties and without its "
@@ -64,7 +65,7 @@ def ranked_table(result: Result, alpha: float) -> pd.DataFrame:
     frame = result.to_frame()
     frame["discovery"] = np.asarray(result.reject(alpha))
     # Ties keep the order of the file, and untestable rows come last.
-    order = np.lexsort((frame.log10_pvalue, frame.qvalue.fillna(2), ~frame.discovery))
+    order = np.lexsort((frame.log10_pvalue, frame.qvalue.clip(CERTAIN).fillna(2), ~frame.discovery))
     frame["rank"] = np.argsort(order) + 1
     first = ["pvalue", "lfdr", "qvalue", "discovery", "rank"]
     return frame[first + [name for name in frame if name not in first]]
@@ -72,84 +73,91 @@ def ranked_table(result: Result, alpha: float) -> pd.DataFrame:
 
 def top_rows(table: pd.DataFrame, count: int) -> pd.DataFrame:
     top = table[table["rank"] <= count].sort_values("rank").dropna(axis=1, how="all")
-    shown = ["statistic", "direction", "effect", "pvalue", "log10_pvalue", "lfdr", "qvalue"]
+    shown = ["statistic", "direction", "effect", "pvalue", "lfdr", "qvalue"]
+    if (top.pvalue == 0).any():
+        shown[3] = "log10_pvalue"
     text = {name: top[name].map(_short).to_numpy() for name in shown if name in top}
     text["discovery"] = np.where(top.discovery, "yes", "no")
     return pd.DataFrame(text, top.index)
 
 
 def _short(value: float) -> str:
-    return "" if np.isnan(value) else f"{value:.10g}" if value % 0.5 == 0 else f"{value:.3g}"
+    if np.isnan(value):
+        return ""
+    return f"{round(value, 1):,.12g}" if value % 0.5 == 0 or abs(value) >= 100 else f"{value:.3g}"
 
 
 def answer(source: Source, loaded: Loaded, result: Result, alpha: float, fit: NullFit) -> str:
     """The answer in plain words, behind any reason to doubt it."""
-    paragraphs = [] if fit.fits else [_misfit(result, fit)]
-    found, cells = result.discoveries(alpha), result.tests.cells
-    among = f"among {result.tests.m:,} tests, at a false discovery rate of {alpha:g}"
-    if found == 0:
-        paragraphs.append(f"**No discoveries** {among}. {summary.why_nothing(result, alpha)}")
-    else:
-        rejected, qvalue = result.rejected_cells(alpha), result.estimate.qvalue
-        text = f"**{found:,} {'discovery' if found == 1 else 'discoveries'}** {among}."
+    paragraphs = []
+    if not result.converged:
+        paragraphs.append(
+            "> **The fit did not converge**, so its numbers are unreliable. Use `dbh`."
+        )
+    if not fit.fits:
+        paragraphs.append(_misfit(result, fit))
+    among = f"among {_counted(result.tests.m, 'test')}, at a false discovery rate of {alpha:g}"
+    if found := result.discoveries(alpha):
+        cells, rejected = result.tests.cells, result.rejected_cells(alpha)
+        text = f"**{_counted(found, 'discovery', 'discoveries')}** {among}"
         if source.test in UPWARDS:
             up = cells.count[rejected & (cells.direction > 0)].sum()
-            text += f" Of these, {up:,} are {UPWARDS[source.test]}, and {found - up:,} the reverse."
-        if result.method in summary.PROVED or qvalue is None:
-            text += (
-                f"\n\nExpect **at most about {_amount(alpha * found)} of them to be false**. That "
-                "rate is **guaranteed** on average, if the tests are independent and their null "
-                "is right."
+            text += f": {up:,} {UPWARDS[source.test]}, and {found - up:,} the reverse"
+        paragraphs += [f"{text}.", _how_many_false(result, alpha)]
+        if weak := cells.count[rejected & (cells.pvalue > alpha)].sum():
+            paragraphs.append(
+                f"The p-value is above {alpha:g} in {weak:,} of them. They are listed because they "
+                "lean the same way as many stronger rows; alone, they would not be significant."
             )
-        else:
-            text += (
-                f"\n\nExpect **about {_amount(qvalue[rejected].max() * found)} of them to be "
-                "false**. "
-                "That is **estimated** from the data, not guaranteed; the method `dbh` has a "
-                "guarantee."
-            )
-        paragraphs.append(text)
-    if not result.converged:
-        paragraphs.insert(
-            0, "**The fit did not converge**, so these numbers are unreliable. Use `dbh`."
-        )
-    if not loaded.facts.get("Values", "not").startswith(("not", "taken")):
-        paragraphs.append(f"The values were {loaded.facts['Values']}.")
-    if source.data_path.parent == DATA / "examples":
+    else:
+        paragraphs.append(f"**No discoveries** {among}. {summary.why_nothing(result, alpha)}")
+    if loaded.normalised:
         paragraphs.append(
-            "*These are **simulated** example data. Set `data_path` to analyse your own.*"
+            f"The values were first {loaded.normalised}. Set `normalise` to `none` to test them "
+            "as given."
         )
+    if source.data_path.parent == DATA / "examples":
+        paragraphs.append("*These are **simulated** data. Set `data_path` to analyse your own.*")
     return "\n\n".join(paragraphs)
 
 
-def _amount(expected: float) -> str:
-    return f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+def _counted(count: int, one: str, several: str = "") -> str:
+    return f"1 {one}" if count == 1 else f"{count:,} {several or one + 's'}"
+
+
+def _how_many_false(result: Result, alpha: float) -> str:
+    qvalue, proved = result.estimate.qvalue, result.method in summary.PROVED
+    rate = alpha if proved or qvalue is None else qvalue[result.rejected_cells(alpha)].max()
+    expected = max(rate * result.discoveries(alpha), 0.01)
+    bound = "at most" if proved or expected == 0.01 else "about"
+    amount = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+    standing = (
+        "That rate is **guaranteed** on average, if the tests are independent and their null is "
+        "right."
+        if proved
+        else "That is **estimated** from the data, not guaranteed; the method `dbh` has a guarantee."
+    )
+    return f"Expect **{bound} {amount} of them to be false**. {standing}"
 
 
 def _misfit(result: Result, fit: NullFit) -> str:
     if fit.shifted:
         side = "above" if fit.above > 0.5 else "below"
-        seen = (
-            f"{max(fit.above, 1 - fit.above):.0%} of the tests lie {side} their null's median, "
-            "where "
-            "50% should. Either most rows truly changed in one direction, or the null is off "
-            "centre: "
-            "check depth, batches and the expected values."
-        )
+        seen = f"{max(fit.above, 1 - fit.above):.0%} lie {side} their null's median"
+        cause = "the null is off centre, from depth, batches or wrong expected values"
     else:
-        cause = "samples differ in more than their group, as with batches"
+        seen = f"only {fit.central:.0%} lie in the central half of their null"
+        cause = "the samples differ in more than their group, as with batches"
         if isinstance(result.tests.cells.nulls, CountNulls):
             cause = (
-                "counts are overdispersed: they vary more than sampling alone explains, as pooled "
-                "biological replicates do. A rank test on the replicates allows for that"
+                "the counts are overdispersed: they vary more than sampling alone explains. If "
+                "they "
+                "pool biological replicates, a rank test on those replicates allows for that"
             )
-        seen = (
-            f"Only {fit.central:.0%} of the tests lie in the central half of their null, where 50% "
-            f"should. Either a large share of the rows truly changed, or the {cause}."
-        )
     return (
-        f"> **The null does not fit the bulk of these data.** {seen} If the null is at fault, "
-        "the discoveries below are too many, by any method."
+        f"> **The null does not fit.** Of the {fit.judged:,} tests that have enough possible "
+        f"outcomes to show it, {seen}, where 50% should. Either many of these rows truly changed, "
+        f"or {cause}. If the null is at fault, every method finds too much."
     )
 
 
@@ -183,8 +191,11 @@ def diagnostics(result: Result, alpha: float, fit: NullFit) -> str:
         "Fit of the null": bulk,
     }
     if result.method not in summary.PROVED:
-        lines["Share of true nulls"] = (
-            f"estimated at {result.pi0:.2f}, which errs on the high side."
+        lines["Share of true nulls"] = f"roughly {result.pi0:.2f}."
+    if result.pi0 < 0.5 and result.estimate.lfdr is not None:
+        lines["Share of true nulls"] += (
+            " With so few, the lfdr of a row that has little data of its own mostly repeats that "
+            "share. Judge such a row by its q-value."
         )
     if result.fit is not None:
         lines["Convergence"] = (
@@ -224,8 +235,10 @@ def methods_paragraph(source: Source, loaded: Loaded, result: Result, alpha: flo
             "two-sided" if tests.alternative == "two-sided" else f"one-sided, {tests.alternative}"
         )
         sentences[0] += f" ({sided})"
-    if "Values" in loaded.facts:
-        sentences.append(f"Values were {loaded.facts['Values']}")
+    if source.null_p is not None:
+        sentences.append(f"The null probability was {source.null_p:g}")
+    if loaded.normalised:
+        sentences.append(f"Values were first {loaded.normalised}")
     if len(tests) > tests.m:
         sentences.append(f"Another {len(tests) - tests.m:,} rows could not be tested")
     if tests.cells.nulls.approximate.any():

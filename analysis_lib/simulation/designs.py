@@ -1,14 +1,14 @@
 """Recipes for simulated studies."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 from scipy.special import expit, logit, ndtr
 
-from analysis_lib.arrays import Bools, Floats
+from analysis_lib.arrays import Bools, Floats, Ints, distinct, split_by
 from analysis_lib.cells import Tests
 from analysis_lib.exact import counts, ranks
 from analysis_lib.exact.arguments import check_choice, check_share
@@ -84,15 +84,15 @@ class Design:
         elif self.test == "fisher":
             n1, n2 = self.sizes or (25, 25)
             rate = rng.choice(EVENT_RATES, self.m)
-            a = self._counts(rng, "binomial", n1, expit(logit(rate) + shift))
-            c = self._counts(rng, "binomial", n2, rate)
+            a = self._counts(rng, stats.binom, n1, expit(logit(rate) + shift))
+            c = self._counts(rng, stats.binom, n2, rate)
             data = a, n1 - a, c, n2 - c
         elif self.test == "binomial":
             n = rng.choice(TRIALS, self.m)
-            data = self._counts(rng, "binomial", n, expit(shift)), n
+            data = self._counts(rng, stats.binom, n, expit(shift)), n
         else:
             mu = rng.choice(MEANS, self.m)
-            data = self._counts(rng, "poisson", mu * np.exp(shift)), mu
+            data = self._counts(rng, stats.poisson, mu * np.exp(shift)), mu
         return data, non_null
 
     def _noise(self, rng: np.random.Generator, samples: int) -> Floats:
@@ -103,9 +103,18 @@ class Design:
         shared = rng.standard_normal((block[-1] + 1, samples))[block]
         return np.sqrt(1 - self.correlation) * noise + np.sqrt(self.correlation) * shared
 
-    def _counts(self, rng: np.random.Generator, family: str, *parameters: NDArray | int) -> NDArray:
-        """Correlated counts come through a normal copula, which leaves each one's law exact."""
-        if self.correlation == 0:
-            return getattr(rng, family)(*parameters)
-        law = stats.binom if family == "binomial" else stats.poisson
-        return law.ppf(ndtr(self._noise(rng, 1)[:, 0]), *parameters)
+    def _counts(self, rng: np.random.Generator, law: Any, *parameters: NDArray | int) -> Ints:
+        """Through a normal copula, which correlates the counts and leaves each one's law exact.
+
+        NumPy's own samplers would also give other counts from one version to the next.
+        """
+        quantile = ndtr(self._noise(rng, 1)[:, 0])
+        columns = np.broadcast_arrays(*parameters)
+        kind, example = distinct(*columns)
+        laws = [column[example, None] for column in columns]
+        mean = law.mean(*laws).max()
+        cdfs = law.cdf(np.arange(mean + 10 * np.sqrt(mean) + 20), *laws)
+        drawn = np.empty(self.m, np.intp)
+        for cdf, rows in zip(cdfs, split_by(kind), strict=True):
+            drawn[rows] = np.searchsorted(cdf, quantile[rows])
+        return drawn
