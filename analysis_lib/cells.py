@@ -46,7 +46,7 @@ class Cells:
         """The distance from the null mean, in null standard deviations."""
         sd = self.nulls.sd[self.null]
         gap = self.outcome - self.nulls.mean[self.null]
-        gap[np.abs(gap) <= 1e-14 * (np.abs(self.outcome) + sd)] = 0
+        gap[np.abs(gap) <= 1e-15 * np.abs(self.outcome) + 1e-12 * sd] = 0
         return np.divide(gap, sd, out=np.zeros_like(gap), where=sd > 0)
 
     @cached_property

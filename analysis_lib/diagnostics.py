@@ -26,12 +26,12 @@ def null_positions(tests: Tests) -> pd.DataFrame:
     working = working_nulls(tests.cells)
     up_to = np.minimum(working.running_total(working.pmf), 1)
     positions = {
-        "tests": working.counts,
+        "tests": working.spread,
         "below": np.maximum(up_to - working.pmf, 0),
         "up_to": up_to,
         "coarseness": np.maximum.reduceat(working.pmf, working.first)[working.null],
     }
-    return pd.DataFrame(positions)[working.counts > 0]
+    return pd.DataFrame(positions)[working.seen]
 
 
 def count_below(positions: pd.DataFrame, probability: float) -> float:
@@ -60,7 +60,7 @@ class NullFit:
 def null_fit(tests: Tests) -> NullFit:
     positions = null_positions(tests)
     positions = positions[positions.coarseness <= COARSEST]
-    judged = int(positions.tests.sum())
+    judged = round(positions.tests.sum())
     if judged < FEWEST:
         return NullFit(judged, np.nan, np.nan, False, False)
     lower, median, upper = (count_below(positions, q) / judged for q in (0.25, 0.5, 0.75))

@@ -33,7 +33,7 @@ def fdr(tests: Tests, method: str = "tilted", **options: Any) -> Result:
     tests
         What `rank_sum`, `signed_rank`, `fisher`, `binomial`, `poisson` or `from_null` returned.
     method
-        "tilted" has the most power, and its FDR is estimated. "dbh" and "bh" have a proof for
+        "tilted" usually has the most power; its FDR is estimated. "dbh" and "bh" have a proof for
         independent tests. "dirac" and "aitken" are the paper's kernels. "efron" and "storey" are
         the usual methods for continuous statistics.
     **options

@@ -29,9 +29,8 @@ def describe(result: "Result", alpha: float) -> str:
         lines.append(f"{model}. The FDR is estimated, not proved; 'dbh' has a guarantee.")
 
     levels = sorted({0.01, 0.05, 0.1, alpha})
-    bh = type(result)(tests, "bh", step_up.bh(cells))
     lines.append("  FDR level  " + "".join(f"{level:>10g}" for level in levels))
-    for label, found in (("discoveries", result), ("BH's", bh)):
+    for label, found in (("discoveries", result), ("BH's", _bh(result))):
         lines.append(f"  {label:<11}" + "".join(f"{found.discoveries(a):>10,}" for a in levels))
 
     lines.append(
@@ -46,6 +45,10 @@ def describe(result: "Result", alpha: float) -> str:
     return "\n".join(lines)
 
 
+def _bh(result: "Result") -> "Result":
+    return type(result)(result.tests, "bh", step_up.bh(result.tests.cells))
+
+
 def never_significant(cells: Cells, alpha: float) -> int:
     """How many tests have no outcome with p <= alpha."""
     return int(cells.count[cells.log_min_p > np.log(max(alpha, 1e-300)) + 1e-9].sum())
@@ -53,7 +56,13 @@ def never_significant(cells: Cells, alpha: float) -> int:
 
 def why_nothing(result: "Result", alpha: float) -> str:
     cells, estimate = result.tests.cells, result.estimate
+    is_flat = isinstance(estimate.fit, KernelFit) and np.ptp(estimate.fit.f1) < 1e-9
+    flat = " The kernel is flat, which costs power: try method='tilted'." * bool(is_flat)
     floor, smallest = np.exp(cells.log_min_p.min()), cells.pvalue.min()
+    if not (cells.nulls.sd > 0).any():
+        return "Every row is constant, or has no events: its test has only one possible outcome."
+    if by_bh := _bh(result).discoveries(alpha):
+        return f"BH finds {by_bh:,}, so the cause is this method's model or its caution." + flat
     if never_significant(cells, alpha) == cells.m:
         return (
             f"The smallest attainable p-value is {floor:.3g}: these samples are too small to "
@@ -72,6 +81,4 @@ def why_nothing(result: "Result", alpha: float) -> str:
         )
     if estimate.qvalue is not None:
         reason += f" The smallest q-value is {estimate.qvalue.min():.3g}."
-    if isinstance(estimate.fit, KernelFit) and np.ptp(estimate.fit.f1) < 1e-9:
-        reason += " The kernel is flat, which costs power: try method='tilted'."
-    return reason
+    return reason + flat

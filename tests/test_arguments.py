@@ -27,7 +27,7 @@ SOME = al.binomial([1, 5, 9], 10, 0.5)
         (lambda: al.binomial(4, 3, 0.5), "k cannot exceed n"),
         (lambda: al.binomial(1, 3, 1.5), "p must be a probability"),
         (lambda: al.binomial(1, 3, 0), "support"),
-        (lambda: al.poisson(1, -1), "mu must not be negative"),
+        (lambda: al.poisson(1, -1), "mu must be 0, or from"),
         (lambda: al.poisson(np.inf, 1), "k must be a count"),
         (lambda: al.poisson(pd.Series([1, 2]), pd.Series([1, 2], [1, 0])), "indexes of k and mu"),
         (lambda: al.from_null([0, 2], COIN), "null's support.*row 1 has 2"),

@@ -91,6 +91,7 @@ def test_nulls_with_one_outcome():
     "null",
     [
         stats.nbinom(3, 0.3),
+        stats.poisson_binom([0.1, 0.2, 0.7] * 3),
         stats.hypergeom(30, 12, 9),
         stats.binom(n=9, p=0.4),
         stats.poisson(3, loc=1),

@@ -119,6 +119,34 @@ def test_pooling_similar_nulls_hardly_changes_the_answer(monkeypatch):
     assert pooled.discoveries(0.1) == pytest.approx(exact.discoveries(0.1), rel=0.01)
 
 
+@pytest.mark.parametrize("budget", [working_nulls.MOST_ATOMS, 0], ids=["listed", "as a normal"])
+def test_sparse_rows_in_unequal_groups_hold_the_fdr(budget, monkeypatch):
+    """Most such rows sit on one likely outcome, just below the mean."""
+    monkeypatch.setattr(working_nulls, "MOST_ATOMS", budget)
+    rng = np.random.default_rng(0)
+    values = rng.poisson(3, (6000, 410)) * (rng.random((6000, 410)) < 0.02)
+    result = al.fdr(al.rank_sum(values[:, :10], values[:, 10:]))
+    assert result.pi0 > 0.95 and result.discoveries(0.1) == 0
+    values[:600, :10] += rng.random((600, 10)) < 0.4
+    rejected = al.fdr(al.rank_sum(values[:, :10], values[:, 10:])).reject(0.1)
+    assert rejected[:600].mean() > 0.75 and rejected[600:].sum() <= 0.12 * rejected.sum()
+
+
+def test_tilted_follows_the_two_sided_order_of_a_given_null():
+    uniform = al.from_null([0] * 50 + list(range(0, 1000, 10)), stats.randint(0, 1000))
+    assert al.fdr(uniform).discoveries(0.2) == 0  # every p-value is 1
+    support = np.arange(41)
+    pmf = (stats.binom.pmf(support, 40, 0.2) + stats.binom.pmf(support, 40, 0.8)) / 2
+    x = np.append([20] * 100, np.random.default_rng(0).choice(support, 900, p=pmf))
+    assert al.fdr(al.from_null(x, (support, pmf))).reject(0.05)[:100].all()
+
+
+def test_efron_refuses_sparse_counts():
+    mu = np.geomspace(0.01, 1, 500)
+    with pytest.raises(ValueError, match="more likely than not"):
+        al.fdr(al.poisson(np.random.default_rng(0).poisson(mu), mu), "efron")
+
+
 def test_no_discovery_rests_on_the_prior_alone():
     a = np.array([9] * 300 + [1] * 300)
     result = al.fdr(al.fisher(a, 20 - a, 0, 20))
@@ -182,11 +210,11 @@ def test_untestable_rows_stay_in_place_and_do_not_count(method):
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "efron"])
-@pytest.mark.parametrize("x", [[[1, 1]] * 3, [[2, 3]]], ids=["constant", "one test"])
-def test_degenerate_studies_find_nothing(method, x):
+@pytest.mark.parametrize(("x", "why"), [([[1, 1]] * 3, "is constant"), ([[2, 3]], "are too small")])
+def test_degenerate_studies_find_nothing(method, x, why):
     result = al.fdr(al.rank_sum(x, np.ones_like(x)), method)
     assert result.discoveries(0.05) == 0
-    assert "too small to give stronger evidence" in " ".join(result.summary().split())
+    assert why in " ".join(result.summary().split())
 
 
 @pytest.mark.parametrize(

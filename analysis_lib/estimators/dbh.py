@@ -15,6 +15,7 @@ from analysis_lib.estimators.estimate import Estimate
 from analysis_lib.estimators.two_groups import SAME_RANK, total_up_to
 
 MOST_OUTCOMES = 20_000_000
+CONTINUOUS_BEYOND = 100_000  # outcomes of one null
 NEGLIGIBLE = 1e-13  # a p-value whose share of sum F_i cannot show
 
 
@@ -33,7 +34,7 @@ class _Procedure:
     @classmethod
     def prepare(cls, cells: Cells) -> "_Procedure":
         nulls = cells.nulls
-        tabulated = nulls.narrowest(MOST_OUTCOMES)
+        tabulated = nulls.narrowest(MOST_OUTCOMES, nulls.table_size <= CONTINUOUS_BEYOND)
         # Points at which only the continuous bound moves, so that tau_m always has candidates.
         grid = np.geomspace(NEGLIGIBLE, 0.999, 3000 * (len(tabulated) < len(nulls.mean)))
         parts = [(grid, grid, np.zeros(len(grid), np.int32))]

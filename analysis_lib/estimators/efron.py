@@ -49,9 +49,10 @@ def estimate(cells: Cells, *, null: Null = "empirical") -> Estimate:
             f"Efron's method needs more than {DEGREES_OF_FREEDOM + 1} distinct z-scores for its "
             "spline. Use method='tilted'."
         )
-    if cells.count[varies & (cells.log_mass > np.log(0.75))].sum() > weight.sum() / 2:
+    if cells.count[varies & (cells.log_mass > np.log(0.5) + 1e-9)].sum() > weight.sum() / 3:
         raise ValueError(
-            "Most of these tests have one outcome that is nearly certain, so their z-scores are "
+            "Many of these tests have one outcome that is more likely than not, so their z-scores "
+            "are "
             "nothing like the normal ones that Efron's method needs. Use method='tilted'."
         )
     edges = np.linspace(seen.min(), seen.max(), BREAKS)

@@ -47,6 +47,8 @@ def estimate(
     check_choice("criterion", criterion, get_args(Criterion))
     if not isinstance(folds, Integral) or not 2 <= folds <= MOST_FOLDS:
         raise ValueError(f"folds must be a whole number from 2 to {MOST_FOLDS}, not {folds!r}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"seed must be a whole number from 0, not {seed!r}.")
     shared = shared_null.share(cells)
     support, f0, counts, position = shared
     if pi0 is None:
@@ -58,6 +60,8 @@ def estimate(
     elif h is None:
         grid = kernels.bandwidths(kernel, len(support)) if grid is None else grid
         grid = np.atleast_1d(np.asarray(grid, float))
+        if len(grid) == 0:
+            raise ValueError("grid must hold at least one bandwidth.")
         for value in grid:
             _check_bandwidth(kernel, value, len(support))
         cv = cross_validation.curve(

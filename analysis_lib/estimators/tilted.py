@@ -17,11 +17,8 @@ SIGNAL = {"two-sided": [0, 1, 1], "greater": [0, 1, 0], "less": [0, 0, 1]}
 LEAST_PI0 = 0.6
 NEVER = 1e250  # the odds on the null where an outcome cannot be a discovery
 # Set on simulated designs, and checked by benchmarks/calibration.py. With R rejections:
-SELECTION_DECAY = 0.7  # the estimate from the nulls is raised by the share R ** -0.7,
-MODEL_SLACK, MANY = (
-    0.3,
-    30,
-)  # and the model's is lowered, by up to 1.3 times once R is well past 30.
+MARGIN = 0.4  # the estimate from the nulls is raised by the share 0.4 / sqrt(R),
+MODEL_SLACK, MANY = 0.3, 30  # and the model's is lowered, by up to 1.3 times once R is past 30.
 
 
 def estimate(cells: Cells) -> Estimate:
@@ -30,19 +27,23 @@ def estimate(cells: Cells) -> Estimate:
         ones = np.ones(len(cells.count))
         return Estimate(1.0, ones, ones, partial(np.zeros_like, ones) if is_count else None)
     working = working_nulls(cells)
-    prior, posterior, observed = tilted_prior.fit(working)
+    prior, posterior, mirrored, observed = tilted_prior.fit(working)
 
     signal = np.array(SIGNAL[cells.alternative], float)
     null_odds = posterior @ (1 - signal) / np.maximum(posterior @ signal, 1e-200)
-    if cells.alternative != "two-sided":
+    if cells.alternative == "two-sided":
+        either_way = np.minimum(null_odds, mirrored[:, 0] / np.maximum(mirrored @ signal, 1e-200))
+    else:
         null_odds[working.score * (signal[1] - signal[2]) <= 0] = NEVER
+        either_way = null_odds
     lfdr = null_odds / (1 + null_odds)
     null_tests = _null_tests(working, null_odds)
-    qvalue = _qvalues(working, null_odds, lfdr, null_tests)
+    qvalue = _qvalues(working, null_odds, either_way, null_tests)
     informative = working.atom >= 0
     # Where most tests are non-null, the prior alone would carry in rows with no evidence of their
-    # own, even at p = 1. A discovery's own one-sided mid-p value must be within the level.
-    own_tail = snap(np.exp(cells.log_mid_tail))
+    # own, even at p = 1. A discovery's own one-sided mid-p value must be within the level,
+    # and its p-value within four times the level.
+    own_tail = snap(np.clip(np.exp(cells.log_mid_tail), cells.pvalue / 4, cells.pvalue))
     return Estimate(
         float(min(null_tests.sum() / working.tests.sum(), 1)),
         np.where(informative, np.maximum(qvalue[working.atom], own_tail), 1),
@@ -54,7 +55,9 @@ def estimate(cells: Cells) -> Estimate:
     )
 
 
-def _qvalues(working: WorkingNulls, null_odds: Floats, lfdr: Floats, null_tests: Floats) -> Floats:
+def _qvalues(
+    working: WorkingNulls, null_odds: Floats, either_way: Floats, null_tests: Floats
+) -> Floats:
     """Rank by the local fdr, estimate each cutoff's false discoveries twice, and take the larger.
 
     Equations (4) and (6) trust only the nulls, but overlook that the ranking was fitted to these
@@ -63,10 +66,13 @@ def _qvalues(working: WorkingNulls, null_odds: Floats, lfdr: Floats, null_tests:
     seen = working.counts > 0
     score, counts = null_odds[seen], working.counts[seen]
     rejected = two_groups.total_up_to(score, score, counts)
-    by_nulls = two_groups.total_up_to(score, null_odds, null_tests[working.null] * working.pmf)
-    by_nulls *= 1 + rejected**-SELECTION_DECAY
+    expected = null_tests[working.null] * working.pmf
+    by_nulls = two_groups.total_up_to(score, null_odds, expected)
+    # A lone rejection chose its own side, and pays for both. Many have earned theirs.
+    by_nulls += (two_groups.total_up_to(score, either_way, expected) - by_nulls) / rejected
+    by_nulls *= 1 + MARGIN / np.sqrt(rejected)
     by_nulls *= max(LEAST_PI0 * counts.sum() / null_tests.sum(), 1)
-    by_model = two_groups.total_up_to(score, score, counts * lfdr[seen])
+    by_model = two_groups.total_up_to(score, score, counts * score / (1 + score))
     by_model /= 1 + MODEL_SLACK * rejected / (rejected + MANY)
     qvalue = np.ones(len(seen))
     qvalue[seen] = two_groups.qvalues(score, np.maximum(by_model, by_nulls) / rejected)
@@ -81,7 +87,8 @@ def _null_tests(working: WorkingNulls, null_odds: Floats) -> Floats:
     new = np.append(True, odds[1:] > odds[:-1] * (1 + two_groups.SAME_RANK))
     new[working.first] = True
     weight = pi0.null_weight((up_to - pmf)[new], up_to[np.append(new[1:], True)])
-    weighted = np.add.reduceat(weight[np.cumsum(new) - 1] * working.counts[order], working.first)
+    weight = weight[np.cumsum(new) - 1]
+    weighted = np.add.reduceat(weight * working.spread[order], working.first)
     weighted += 2 * tests / tests.sum()
     return weighted * min(tests.sum() / weighted.sum(), 1)
 
@@ -96,7 +103,7 @@ def _shrunken_effects(
     assert isinstance(cells.nulls, CountNulls)
     effect = np.zeros(len(cells.count))
     informative = np.flatnonzero(working.atom >= 0)
-    row_of_atom = np.cumsum(working.counts > 0) - 1
+    row_of_atom = np.cumsum(working.seen) - 1
     adjustment = prior.adjustment_at(working.reach) @ tilted_prior.sign_members(prior.theta)
     spread = (prior.theta * (tilted_prior.SPACING - 1)) ** 2
     for block in blocks(len(informative), len(prior.theta)):

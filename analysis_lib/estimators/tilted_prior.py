@@ -5,6 +5,7 @@ the kernels are a prior on the effect theta, and theta = 0 is the null itself.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,22 +35,29 @@ class TiltedPrior:
         return np.array([np.interp(reach, self.knots, factor) for factor in self.adjustment.T]).T
 
 
-def fit(working: WorkingNulls) -> tuple[TiltedPrior, Floats, Floats]:
-    """Fit the prior to the count at each atom.
+class Fitted(NamedTuple):
+    prior: TiltedPrior
+    posterior: Floats
+    """[atom, (null, up, down)], up to a factor for each atom."""
+    mirrored: Floats
+    """The same, had the prior's effects gone the other way."""
+    likelihood: Floats
+    """[observed atom, kernel], relative to the null."""
 
-    Also returns, for every atom, the posterior odds of (null, up, down) up to a factor, and for
-    the observed atoms, each kernel's likelihood ratio.
-    """
+
+def fit(working: WorkingNulls) -> Fitted:
     narrow, low, high, wide = np.quantile(
         working.reach, [0.05, 0.02, 0.995, 0.98], weights=working.tests, method="inverted_cdf"
     )
     theta = _grid(narrow, wide)
     ratio = likelihood_ratios(working, theta)
-    seen = working.counts > 0
-    observed, counts = ratio[seen], working.counts[seen]
+    seen = working.seen
+    observed, counts = ratio[seen], working.spread[seen]
     pseudo_counts = np.where(theta == 0, NULL_PSEUDO_COUNT, 1 / (len(theta) - 1))
     weights, iterations, converged = fit_weights(observed, counts, pseudo_counts)
     by_sign = ratio @ (sign_members(theta) * weights).T
+    mirrored = np.append(weights[0], np.roll(weights[1:], len(theta) // 2))
+    by_mirror = ratio @ (sign_members(theta) * mirrored).T
 
     # An effect changes a test's total count too, so the total says something about its prior.
     shares = sign_members(theta) @ weights
@@ -58,12 +66,13 @@ def fit(working: WorkingNulls) -> tuple[TiltedPrior, Floats, Floats]:
     reach, likelihood = working.reach[working.null[seen]], by_sign[seen] / shares
     pseudo_counts = shares * SIGNAL_PSEUDO_COUNT / min(shares[1:].sum(), 0.5)
     for knot, hat in enumerate(np.eye(len(knots)) if len(knots) > 1 else []):
-        local = counts * np.interp(reach, knots, hat)
-        near = local > 0
-        fitted, _, done = fit_weights(likelihood[near], local[near], pseudo_counts, shares)
+        share = counts * np.interp(reach, knots, hat)
+        near = share > 0
+        fitted, _, done = fit_weights(likelihood[near], share[near], pseudo_counts, shares)
         adjustment[knot], converged = fitted / shares, converged and done
     prior = TiltedPrior(theta, weights, knots, adjustment, iterations, converged)
-    return prior, by_sign * prior.adjustment_at(working.reach)[working.null], observed
+    local = prior.adjustment_at(working.reach)[working.null]
+    return Fitted(prior, by_sign * local, by_mirror * local[:, [0, 2, 1]], observed)
 
 
 def sign_members(theta: Floats) -> Floats:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from analysis_lib.arrays import Floats, Ints, distinct
+from analysis_lib.arrays import Bools, Floats, Ints, distinct
 from analysis_lib.cells import Cells
 from analysis_lib.exact.count_nulls import CountNulls
 
@@ -25,6 +25,7 @@ Z_STEP, Z_END = 0.01, 9
 REACH_STEP = 0.15  # relative
 POOLING_STEP = 0.02  # in null standard deviations
 _Z = np.linspace(-Z_END, Z_END, round(2 * Z_END / Z_STEP) + 1)
+_NORMAL = ndtr(Z_STEP / 2 - np.abs(_Z)) - ndtr(-Z_STEP / 2 - np.abs(_Z))
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class WorkingNulls:
     pmf: Floats
     reach: Floats  # of each null: about the standard deviation of its scores
     atom: Ints  # of each cell; -1 where the null has one outcome, and so says nothing
-    counts: Floats  # tests at each atom
+    counts: Floats  # the tests that are ranked at each atom
+    spread: Floats  # the same for fitting, with each outcome shared among the atoms that it covers
 
     @cached_property
     def first(self) -> Ints:
@@ -46,6 +48,10 @@ class WorkingNulls:
     def tests(self) -> Floats:
         """How many tests each null has."""
         return np.add.reduceat(self.counts, self.first)
+
+    @cached_property
+    def seen(self) -> Bools:
+        return (self.counts > 0) | (self.spread > 1e-9)
 
     def running_total(self, values: Floats) -> Floats:
         """A cumulative sum over the atoms that starts again with each null."""
@@ -58,6 +64,7 @@ class _Part(NamedTuple):
     reach: Floats
     score: Floats
     pmf: Floats
+    spread: Floats
     cell: Ints
     atom: Ints  # of those cells, counted within this part
 
@@ -74,9 +81,10 @@ def working_nulls(cells: Cells) -> WorkingNulls:
     for part in parts:
         atom[part.cell] = listed + part.atom
         listed += len(part.pmf)
-    size, reach, score, pmf = map(np.concatenate, list(zip(*parts, strict=True))[:4])
+    size, reach, score, pmf, spread = map(np.concatenate, list(zip(*parts, strict=True))[:5])
     counts = np.bincount(atom + 1, cells.count, listed + 1)[1:].astype(float)
-    return WorkingNulls(np.repeat(np.arange(len(size)), size), score, pmf, reach, atom, counts)
+    null = np.repeat(np.arange(len(size)), size)
+    return WorkingNulls(null, score, pmf, reach, atom, counts, spread)
 
 
 def _count_parts(cells: Cells, nulls: CountNulls) -> Iterator[_Part]:
@@ -99,45 +107,67 @@ def _count_parts(cells: Cells, nulls: CountNulls) -> Iterator[_Part]:
         within = np.clip(outcome[cell] - first_kept[row], 0, size[row] - 1).astype(np.intp)
         score = (table.outcome - nulls.mean[table.nulls, None])[kept]
         atom = (np.cumsum(size) - size)[row] + within
-        yield _Part(size, nulls.reach[table.nulls], score, np.exp(table.log_pmf[kept]), cell, atom)
+        counts = np.bincount(atom, cells.count[cell], len(score)).astype(float)
+        pmf = np.exp(table.log_pmf[kept])
+        yield _Part(size, nulls.reach[table.nulls], score, pmf, counts, cell, atom)
 
 
 def _normal_score_part(cells: Cells, cell: Ints) -> _Part:
     """One null for each class of reach: the average of its tests' nulls on the grid of scores."""
-    nulls, null = cells.nulls, cells.null[cell]
-    tests = np.bincount(null, cells.count[cell], len(nulls.sd))
+    nulls, null, count = cells.nulls, cells.null[cell], cells.count[cell]
+    tests = np.bincount(null, count, len(nulls.sd))
     used = np.flatnonzero(tests)
     log_reach = np.rint(np.log(nulls.reach[used]) / REACH_STEP).astype(np.intp)
     kind = np.zeros(len(tests), np.intp)
     kind[used], example = distinct(log_reach)
-    reach = np.exp(REACH_STEP * log_reach[example])
+    reach, start = np.exp(REACH_STEP * log_reach[example]), len(_Z) * kind[null]
 
     tabulated = np.zeros(len(tests), bool)
     tabulated[nulls.narrowest(MOST_ATOMS, (tests > 0) & (not isinstance(nulls, CountNulls)))] = True
-    # A null that is not tabulated counts as continuous. Its tests go by their whole tail, not
-    # by the mid-p, so that any discreteness left errs towards the null.
-    continuous = np.bincount(kind, tests * ~tabulated, len(reach))
-    mass = np.outer(
-        continuous, ndtr(Z_STEP / 2 - np.abs(_Z)) - ndtr(-Z_STEP / 2 - np.abs(_Z))
-    ).ravel()
+    mass = np.outer(np.bincount(kind, tests * ~tabulated), _NORMAL).ravel()
     position = np.zeros(len(cell), np.intp)
-    wide = ~tabulated[null]
-    if wide.any():
-        position[wide] = _on_grid(cells.outward(cells.log_tail)[cell[wide]])
     for table in nulls.tables(np.flatnonzero(tabulated)):
         pmf = np.exp(table.log_pmf)
-        on_grid = _on_grid(table.normal_scores())
+        on_grid = _on_grid(nulls.normal_scores(table, cells.alternative))
         at = on_grid + len(_Z) * kind[table.nulls, None]
         mass += np.bincount(at.ravel(), (pmf * tests[table.nulls, None]).ravel(), len(mass))
         member, row = table.members(null)
         position[member] = on_grid[row, table.locate(row, cells.outcome[cell[member]])]
 
-    pmf = mass.reshape(len(reach), len(_Z)) / np.bincount(kind, tests)[:, None]
-    kept = pmf > 0
-    kept[kind[null], position] = True
-    atom = (np.cumsum(kept) - 1)[len(_Z) * kind[null] + position]
-    score = np.outer(reach, _Z)[kept]
-    return _Part(kept.sum(axis=1), reach, score, np.maximum(pmf[kept], np.exp(RAREST)), cell, atom)
+    # A null that is not tabulated stands as a normal, although it may be lumpy. Each outcome
+    # covers an interval of that normal; its tests are ranked at the end nearer the centre.
+    low, high = position.copy(), position.copy()
+    if (wide := ~tabulated[null]).any():
+        beyond = cells.log_tail + np.log(
+            np.maximum(-np.expm1(cells.log_mass - cells.log_tail), 1e-20)
+        )
+        inner, outer = (
+            _on_grid(cells.outward(tail)[cell[wide]]) for tail in (cells.log_tail, beyond)
+        )
+        low[wide], high[wide] = np.minimum(inner, outer), np.maximum(inner, outer)
+        position[wide] = np.clip(len(_Z) // 2, low[wide], high[wide])
+    spread = _spread(start, low, high, count, len(mass))
+
+    kept = (mass > 0) | (spread > 0)
+    pmf = np.maximum(mass / np.repeat(np.bincount(kind, tests), len(_Z)), np.exp(RAREST))
+    size, atom = kept.reshape(len(reach), -1).sum(axis=1), (np.cumsum(kept) - 1)[start + position]
+    return _Part(
+        size, reach, np.outer(reach, _Z).ravel()[kept], pmf[kept], spread[kept], cell, atom
+    )
+
+
+def _spread(start: Ints, low: Ints, high: Ints, count: Ints, atoms: int) -> Floats:
+    """Share each count among the grid points from `low` to `high`, as a normal would."""
+    covered = ndtr(_Z[high] + Z_STEP / 2) - ndtr(_Z[low] - Z_STEP / 2)
+    shared = (low < high) & (covered > 1e-6)
+    density = np.divide(count, covered, out=np.zeros(len(count)), where=shared)
+    steps = np.bincount(start + low, density, atoms + 1) - np.bincount(
+        start + high + 1, density, atoms + 1
+    )
+    over_intervals = np.maximum(np.cumsum(steps[:-1]), 0) * np.resize(_NORMAL, atoms)
+    return over_intervals + np.bincount(
+        start + np.clip(len(_Z) // 2, low, high), count * ~shared, atoms
+    )
 
 
 def _on_grid(z: Floats) -> Ints:

@@ -65,7 +65,9 @@ def binomial(
     where = complete, index
     k, n, p = arguments.counts("k", k, *where), arguments.counts("n", n, *where), p.astype(float)
     in_range = (p == 0) | ((p >= SMALLEST_RATE) & (p <= 1))
-    arguments.require(in_range, p, *where, "p must be a probability between 0 and 1")
+    arguments.require(
+        in_range, p, *where, f"p must be a probability: 0, or from {SMALLEST_RATE:g} to 1"
+    )
     arguments.require(k <= n, k, *where, "k cannot exceed n")
     possible = ((p > 0) | (k == 0)) & ((p < 1) | (k == n))
     arguments.require(possible, k, *where, "Where p is 0 or 1, the null's support is k = n p")
@@ -88,7 +90,7 @@ def poisson(k: ArrayLike, mu: ArrayLike, alternative: Alternative = "two-sided")
     where = complete, index
     k, mu = arguments.counts("k", k, *where), mu.astype(float)
     in_range = (mu == 0) | ((mu >= SMALLEST_RATE) & (mu <= limits.MAX_COUNT))
-    rule = f"mu must not be negative, nor above the limit of {limits.MAX_COUNT:.0e}"
+    rule = f"mu must be 0, or from {SMALLEST_RATE:g} to the limit of {limits.MAX_COUNT:.0e}"
     arguments.require(in_range, mu, *where, rule)
     arguments.require((mu > 0) | (k == 0), k, *where, "Where mu is 0, the null's support is k = 0")
     null, example = distinct(mu)

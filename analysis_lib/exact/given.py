@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri_exp
 
 from analysis_lib import limits
 from analysis_lib.arrays import Bools, Floats, Ints, distinct, similar_sized
@@ -14,6 +15,7 @@ from analysis_lib.exact import arguments, counts
 from analysis_lib.exact.nulls import Alternative, Nulls, Table, pick
 
 LOG_NEGLIGIBLE = -42  # of a tail that is left out, relative to the least probable statistic
+WRITTEN_WHOLE = 2000  # outcomes; a support this small is never cut
 OUTSIDE = "Each statistic must lie in the null's support"
 
 
@@ -35,6 +37,20 @@ class GivenNulls(Nulls):
 
     def tables(self, nulls: Ints) -> Iterator[Table]:
         return pick(self.written, nulls, len(self.mean))
+
+    def normal_scores(self, table: Table, alternative: Alternative) -> Floats:
+        """With several modes, a two-sided test's rare outcomes are not only the ends."""
+        scores, log_pmf = super().normal_scores(table, alternative), table.log_pmf
+        left, right = (
+            np.maximum.accumulate(log_pmf[:, ::way], axis=1)[:, ::way] for way in (1, -1)
+        )
+        has_valley = (np.isfinite(log_pmf) & (log_pmf + 1 < np.minimum(left, right))).any(axis=1)
+        if alternative == "two-sided" and has_valley.any():
+            by_rarity = np.copysign(
+                ndtri_exp(self.log_pvalues(table, alternative) - np.log(2)), scores
+            )
+            scores[has_valley] = by_rarity[has_valley]
+        return scores
 
     def log_min_p(self, alternative: Alternative) -> Floats:
         smallest = np.zeros(len(self.mean))
@@ -123,7 +139,11 @@ def _from_scipy(x: ArrayLike, frozen: Any, alternative: Alternative) -> Tests:
     given = {"loc": 0, **dict(zip(names, frozen.args, strict=False)), **frozen.kwds}
     if hasattr(family, "xk"):
         return from_null(x, (family.xk + given["loc"], family.pk), alternative)
+    if family.name == "poisson_binom":  # its one parameter is a vector for all the rows
+        support = np.arange(frozen.support()[0], frozen.support()[1] + 1)
+        return from_null(x, (support, frozen.pmf(support)), alternative)
     (x, *values), complete, index = arguments.columns(x=x, **{name: given[name] for name in names})
+    x = np.where(np.isclose(x, np.rint(x), rtol=0, atol=1e-9), np.rint(x), x)
     null, example = distinct(*values)
     parameters = [value[example] for value in values]
     if np.isnan(family.support(*parameters)).any():
@@ -131,8 +151,14 @@ def _from_scipy(x: ArrayLike, frozen: Any, alternative: Alternative) -> Tests:
     cell, cell_example = distinct(null, x)
     cell_null = null[cell_example]
     log_pmf = family.logpmf(x[cell_example], *(value[cell_null] for value in parameters))
-    arguments.require(np.isfinite(log_pmf)[cell], x, complete, index, OUTSIDE)
-    if family.name in _COUNT_TESTS and not parameters[-1].any():
+    arguments.require(
+        np.isfinite(log_pmf)[cell],
+        x,
+        complete,
+        index,
+        f"{OUTSIDE}, with a probability that scipy can compute",
+    )
+    if family.name in _COUNT_TESTS and complete.any() and not parameters[-1].any():
         tests = _COUNT_TESTS[family.name](x, *values[:-1], alternative)
         return Tests("from_null", tests.cells, in_place(tests.cell_of_row, complete), index)
     observed = pd.DataFrame({"x": x[cell_example], "log_pmf": log_pmf}).groupby(cell_null)
@@ -159,6 +185,7 @@ def _tabulate(
     ends = []
     for step, seen, limit in zip((-1, 1), observed, support, strict=True):
         distance = np.maximum(step * (seen - median), 1)
+        distance = np.where(support[1] - support[0] <= WRITTEN_WHOLE, WRITTEN_WHOLE, distance)
         while True:
             end = median + step * np.minimum(distance, step * (limit - median))
             with np.errstate(divide="ignore"):

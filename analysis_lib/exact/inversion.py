@@ -52,8 +52,10 @@ def _sum(
     (period, counts), rows = periods, len(tilt)
     variance = draws.sizes * p * (1 - p)
     total_variance = variance.sum(axis=1)
-    # With few coins a single sum can be likely, and it takes fainter terms to place it.
-    faintest = FAINTEST * np.minimum((total_variance - variance.max(axis=1)) / 12, 1) ** 2 + 1e-9
+    # With few coins and a heavy group, one sum can be likely, and fainter terms must place it.
+    heaviest = variance.max(axis=1)
+    smooth = np.maximum((total_variance - heaviest) / 12, 0.03 * total_variance / heaviest)
+    faintest = FAINTEST * np.minimum(smooth, 1) ** 2
     histogram = np.zeros((rows, period), np.float32)
     np.add.at(histogram, (np.arange(rows)[:, None], lattice), variance)
     # |characteristic function at (u, t)| <= exp(Re(exp(-iu) spectrum(t)) - sum(variance))

@@ -20,7 +20,7 @@ class Evidence(NamedTuple):
 
     log_p: Floats
     log_tail: Floats  # of the outcome or one further from the mean on the same side
-    log_mass: Floats  # of the outcome itself; -inf where the null is approximated
+    log_mass: Floats  # of the outcome itself; -inf where an approximated null is smooth
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,6 @@ class Table:
         result = np.empty_like(total)
         np.put_along_axis(result, order, total, axis=1)
         return result
-
-    def normal_scores(self) -> Floats:
-        """The standard normal quantile of each outcome's mid-p value."""
-        pmf = np.exp(self.log_pmf)
-        lower, upper = pmf.cumsum(axis=1), pmf[:, ::-1].cumsum(axis=1)[:, ::-1]
-        return np.copysign(ndtri(np.minimum(lower, upper) - pmf / 2), lower - upper)
 
     def members(self, null: Ints) -> tuple[Ints, Ints]:
         """Where the ascending `null` names one of these nulls, and that null's row."""
@@ -129,6 +123,12 @@ class Nulls(ABC):
         if alternative == "greater":
             return table.log_upper
         return table.log_total_up_to(self.typicality(table), EQUALLY_PROBABLE)
+
+    def normal_scores(self, table: Table, alternative: Alternative) -> Floats:
+        """The standard normal quantile of each outcome's mid-p value."""
+        pmf = np.exp(table.log_pmf)
+        lower, upper = pmf.cumsum(axis=1), pmf[:, ::-1].cumsum(axis=1)[:, ::-1]
+        return np.copysign(ndtri(np.minimum(lower, upper) - pmf / 2), lower - upper)
 
     def typicality(self, table: Table) -> Floats:
         """The order of a two-sided test: the lower, the more extreme."""

@@ -22,6 +22,7 @@ from analysis_lib.exact.rank_tails import log_upper_tail
 # The cost of counting is the number of additions, before any saving from short early rows.
 EXACT_COST = 1_300_000  # 20 v 20 with ties
 GENEROUS_COST = 30_000_000  # for untied rows, which share a few patterns, and groups of 1 or 2
+LUMPY = 5  # expected draws outside the largest tie group
 MOST_KEPT = 4_000_000  # outcomes
 SIGNED_EXACT_PAIRS, SIGNED_EXACT_PAIRS_UNTIED = 60, 300
 
@@ -79,6 +80,12 @@ class RankNulls(Nulls):
             distance = 2 * np.abs(outcome[cell] - mean)
             near = draws.reflected(~above)
             log_p = found.log_tail[cell] = log_upper_tail(near, near.mean + distance)
+            # With few draws outside the largest tie group, single outcomes are likely.
+            others = draws.pool - draws.sizes.max(axis=1)
+            few = others * np.minimum(draws.drawn, draws.pool - draws.drawn) < LUMPY * draws.pool
+            log_beyond = log_upper_tail(near[few], (near.mean + distance + 1)[few])
+            share = -np.expm1(np.minimum(log_beyond - log_p[few], -1e-300))
+            found.log_mass[cell[few]] = log_p[few] + np.log(share)
             far = draws.reflected(above)
             if alternative == "two-sided":
                 log_far, lopsided = log_p.copy(), ~self._symmetric(null[cell])

@@ -63,8 +63,8 @@ def normalise(
     factors = np.nansum(values, axis=0) if how == "total" else depth.factors
     if factors.min() <= np.median(factors) * LEAST_KEPT * (how == "auto"):
         raise ValueError(
-            f"The sequencing depth of sample {names[int(factors.argmin())]!r} is almost nothing beside "
-            "the others'. Leave it out of its group, or set normalise."
+            f"The sequencing depth of sample {names[int(factors.argmin())]!r} is almost nothing "
+            "beside the others'. Leave it out of its group, or set normalise."
         )
     if how in ("median_ratio", "total"):
         basis = "total" if how == "total" else "depth, estimated from the typical rows"

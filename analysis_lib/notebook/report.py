@@ -135,7 +135,7 @@ def _how_many_false(result: Result, alpha: float) -> str:
         "That rate is **guaranteed** on average, if the tests are independent and their null is "
         "right."
         if proved
-        else "That is **estimated** from the data, not guaranteed; the method `dbh` has a guarantee."
+        else "That is **estimated** from the data, not guaranteed; `dbh` has a guarantee."
     )
     return f"Expect **{bound} {amount} of them to be false**. {standing}"
 
