@@ -128,7 +128,9 @@ def test_sparse_rows_in_unequal_groups_hold_the_fdr(budget, monkeypatch):
     result = al.fdr(al.rank_sum(values[:, :10], values[:, 10:]))
     assert result.pi0 > 0.95 and result.discoveries(0.1) == 0
     values[:600, :10] += rng.random((600, 10)) < 0.4
-    rejected = al.fdr(al.rank_sum(values[:, :10], values[:, 10:])).reject(0.1)
+    result = al.fdr(al.rank_sum(values[:, :10], values[:, 10:]))
+    rejected = result.reject(0.1)
+    assert result.lfdr[600:].mean() > 0.85
     assert rejected[:600].mean() > 0.75 and rejected[600:].sum() <= 0.12 * rejected.sum()
 
 

@@ -27,7 +27,7 @@ def estimate(cells: Cells) -> Estimate:
         ones = np.ones(len(cells.count))
         return Estimate(1.0, ones, ones, partial(np.zeros_like, ones) if is_count else None)
     working = working_nulls(cells)
-    prior, posterior, mirrored, observed = tilted_prior.fit(working)
+    prior, posterior, mirrored, observed = tilted_prior.fit(working, log_ratios=is_count)
 
     signal = np.array(SIGNAL[cells.alternative], float)
     null_odds = posterior @ (1 - signal) / np.maximum(posterior @ signal, 1e-200)

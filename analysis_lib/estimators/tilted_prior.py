@@ -45,11 +45,11 @@ class Fitted(NamedTuple):
     """[observed atom, kernel], relative to the null."""
 
 
-def fit(working: WorkingNulls) -> Fitted:
+def fit(working: WorkingNulls, log_ratios: bool) -> Fitted:
     narrow, low, high, wide = np.quantile(
         working.reach, [0.05, 0.02, 0.995, 0.98], weights=working.tests, method="inverted_cdf"
     )
-    theta = _grid(narrow, wide)
+    theta = _grid(narrow, wide, log_ratios)
     ratio = likelihood_ratios(working, theta)
     seen = working.seen
     observed, counts = ratio[seen], working.spread[seen]
@@ -80,13 +80,14 @@ def sign_members(theta: Floats) -> Floats:
     return np.array([theta == 0, theta > 0, theta < 0], float)
 
 
-def _grid(narrow: float, wide: float) -> Floats:
+def _grid(narrow: float, wide: float, log_ratios: bool) -> Floats:
     """From one standard deviation of a wide null, to eight of a narrow one.
 
     A smaller theta could not be told from 0, and would take weight that belongs to the null.
     """
-    smallest = min(1 / wide, 2)
-    largest = max(min(8 / narrow, 12), 4 * smallest)
+    smallest, largest = 1 / wide, 8 / narrow
+    if log_ratios:  # rare events have a tiny sd, but no ratio of interest is beyond exp(12)
+        smallest, largest = min(smallest, 2), min(largest, 12)
     points = min(int(np.log(largest / smallest) / np.log(SPACING)) + 2, MOST_THETAS)
     positive = np.geomspace(smallest, largest, points)
     return np.concatenate([[0], positive, -positive])
