@@ -71,6 +71,8 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
     """
     number, count = _number(columns[0])
     for column in columns[1:]:
+        if count == len(number):
+            break
         within, levels = _number(column)
         if levels > 1:
             number, count = _number(number * levels + within)
@@ -93,7 +95,11 @@ def _number(column: NDArray) -> tuple[Ints, int]:
         seen = np.zeros(int(high) - int(low) + 1, bool)
         seen[offset] = True
         return (np.cumsum(seen) - 1)[offset], int(seen.sum())
-    number, values = pd.factorize(column, sort=True)
+    sample = column[:: len(column) // 4096 + 1]
+    if len(pd.unique(sample)) == len(sample):  # hashing only pays where values repeat
+        values, number = np.unique(column, return_inverse=True)
+    else:
+        number, values = pd.factorize(column, sort=True)
     return number, len(values)
 
 

@@ -25,9 +25,9 @@ MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10  # in ru_maxrss's unit
 
 
 def best_time(call: Callable[[], Any]) -> float:
-    """The best of five, or of as many as start within three seconds."""
+    """The best of five; of fewer if they are slow, but of two unless one takes 15 seconds."""
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 3:
+    while len(times) < 5 and sum(times) < (15 if len(times) < 2 else 3):
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)

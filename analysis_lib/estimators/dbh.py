@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis_lib.arrays import Bools, Floats
+from analysis_lib.arrays import Bools, Floats, Ints
 from analysis_lib.cells import Cells
 from analysis_lib.estimators.estimate import Estimate
 from analysis_lib.estimators.two_groups import SAME_RANK, total_up_to
@@ -25,11 +25,17 @@ def estimate(cells: Cells) -> Estimate:
 
 @dataclass(frozen=True)
 class _Procedure:
-    cells: Cells
+    """All that does not depend on the level."""
+
     attainable: Floats  # the p-values below 1 of each tabulated null, ascending
-    previous: Floats  # the next lower p-value of the same null, or 0
-    null: np.ndarray
+    null: Ints  # whose each one is
+    jump: Floats  # by how much that null's F rises there
+    mean_odds: Floats  # the mean of F / (1 - F) over the tests
+    tests: Floats  # of each null
     continuous: float  # how many tests are bounded by F(t) = t
+    pvalue: Floats  # of each cell
+    rank: Floats  # how many tests have a p-value that small
+    reached: Ints  # how many attainable values are that small
 
     @classmethod
     def prepare(cls, cells: Cells) -> "_Procedure":
@@ -47,26 +53,28 @@ class _Procedure:
             parts.append((p[jumps], previous[jumps], null))
         attainable, previous, null = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(attainable)
-        continuous = cells.m - cells.tests_per_null[tabulated].sum()
-        return cls(cells, attainable[order], previous[order], null[order], continuous)
+        t, previous, null = attainable[order], previous[order], null[order]
+        tests, p = cells.tests_per_null, cells.pvalue
+        continuous, odds = cells.m - tests[tabulated].sum(), t / (1 - t)
+        summed_odds = (
+            np.cumsum(tests[null] * (odds - previous / (1 - previous))) + continuous * odds
+        )
+        rank = total_up_to(p, p, cells.count)
+        reached = np.searchsorted(t, p * (1 + SAME_RANK), "right")
+        return cls(
+            t, null, t - previous, summed_odds / cells.m, tests, continuous, p, rank, reached
+        )
 
     def rejects(self, alpha: float) -> Bools:
-        cells, t, alpha = self.cells, self.attainable, alpha * (1 + SAME_RANK)
-        tests = cells.tests_per_null[self.null]
-        odds = t / (1 - t)
-        summed_odds = np.cumsum(tests * (odds - self.previous / (1 - self.previous)))
-        allowed = np.searchsorted(summed_odds + self.continuous * odds, alpha * cells.m, "right")
+        t, p, alpha = self.attainable, self.pvalue, alpha * (1 + SAME_RANK)
+        allowed = np.searchsorted(self.mean_odds, alpha, "right")
         if allowed < len(t):  # a p-value that several nulls share is allowed whole or not at all
             allowed = np.searchsorted(t, t[allowed] * (1 - SAME_RANK))
-        t, null = t[:allowed], self.null[:allowed]
-        tau_m = t[-1] if allowed else NEGLIGIBLE
+        tau_m = t[allowed - 1] if allowed else NEGLIGIBLE
 
-        jump = t - self.previous[:allowed]
-        at_tau_m = np.bincount(null, jump, len(cells.nulls.mean))
-        running = np.append(0, np.cumsum(tests[:allowed] * jump / (1 - at_tau_m[null])))
-        p = cells.pvalue
-        bound = running[np.searchsorted(t, p * (1 + SAME_RANK), "right")]
-        bound += self.continuous * p / (1 - tau_m)
-        rank = total_up_to(p, p, cells.count)
-        passes = (p <= tau_m * (1 + SAME_RANK)) & (bound <= alpha * rank)
-        return rank <= rank[passes].max(initial=0)
+        null, jump = self.null[:allowed], self.jump[:allowed]
+        weight = self.tests / (1 - np.bincount(null, jump, len(self.tests)))
+        running = np.append(0, np.cumsum(weight.take(null) * jump))
+        bound = running[np.minimum(self.reached, allowed)] + self.continuous * p / (1 - tau_m)
+        passes = (p <= tau_m * (1 + SAME_RANK)) & (bound <= alpha * self.rank)
+        return self.rank <= self.rank[passes].max(initial=0)

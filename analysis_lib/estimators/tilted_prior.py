@@ -17,7 +17,7 @@ NULL_PSEUDO_COUNT = 10.0  # against one, shared by all the other kernels
 SPACING = 1.35  # the ratio of neighbouring thetas
 MOST_THETAS = 40  # of each sign
 KNOTS = 10
-SIGNAL_PSEUDO_COUNT = 4.0  # holds each knot's share of signal near the overall share
+SIGNAL_PSEUDO_COUNT = 10.0  # holds each knot's share of signal near the overall share
 
 
 @dataclass(frozen=True)

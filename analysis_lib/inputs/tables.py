@@ -126,7 +126,7 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> RawT
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text, skipped, titles = _geo_table(decoded.unicode_markup or "")
     lines = list(islice(_LINE.finditer(text), HEADER_WITHIN))
-    if not text.strip():
+    if not text or text.isspace():
         raise ValueError("The file is empty.")
     header, separator, names = _find_header([line[0] for line in lines], wanted)
     if len(titles) == len(names) and _fit(titles, wanted)[:2] > _fit(names, wanted)[:2]:
@@ -223,7 +223,8 @@ def _split(
                     f"starts {fields[0][:40]!r}. Look for a lost cell, a stray separator or quote."
                 ) from None
         raise
-    if '"' in body and len(columns[0]) <= max(map(body.rstrip().count, "\r\n")):
+    newline = "\n" if "\n" in body else "\r"
+    if '"' in body and len(columns[0]) < body.count(newline) + (not body.endswith(newline)):
         for line, fields in records():
             for field in fields:
                 if ("\n" in field or "\r" in field) and field.count(separator) >= max(width - 1, 1):
