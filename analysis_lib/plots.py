@@ -128,7 +128,8 @@ def discoveries_against_cutoff(
         results = {r.method: r for r in ([results] if isinstance(results, Result) else results)}
     for label, result in results.items():
         levels = np.linspace(0, largest, 11 if result.estimate.qvalue is None else 201)[1:]
-        ax.plot(levels, [result.discoveries(level) for level in levels], **line_style(label))
+        found = [result.discoveries(level) for level in levels]
+        ax.plot(levels, found, marker="." if len(levels) < 20 else "", **line_style(label))
     ax.set_xlim(0, largest)
     return _labelled(ax, "FDR level", "discoveries")
 

@@ -149,6 +149,16 @@ def test_efron_refuses_sparse_counts():
         al.fdr(al.poisson(np.random.default_rng(0).poisson(mu), mu), "efron")
 
 
+def test_strong_evidence_in_small_counts_is_not_outranked_by_a_prior():
+    """Every large count is non-null here, so its stratum alone would call any outcome certain."""
+    rng = np.random.default_rng(0)
+    mu = np.repeat([2, 10**4], 3000)
+    ratio = np.where(mu > 2, rng.lognormal(0, 0.05, 6000), np.where(rng.random(6000) < 0.1, 5, 1))
+    frame = al.fdr(al.poisson(rng.poisson(mu * ratio), mu)).to_frame()
+    assert frame.qvalue[frame.pvalue < 0.002].max() < 0.05
+    assert frame.lfdr[frame.pvalue > 0.5].min() > 0.3
+
+
 def test_no_discovery_rests_on_the_prior_alone():
     a = np.array([9] * 300 + [1] * 300)
     result = al.fdr(al.fisher(a, 20 - a, 0, 20))

@@ -8,6 +8,7 @@ are approximated, and for the widest ones once the others fill the budget.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analysis_lib.arrays import Bools, Floats, Ints
 from analysis_lib.cells import Cells
@@ -28,7 +29,7 @@ class _Procedure:
     """All that does not depend on the level."""
 
     attainable: Floats  # the p-values below 1 of each tabulated null, ascending
-    null: Ints  # whose each one is
+    null: NDArray[np.int32]  # whose each one is
     jump: Floats  # by how much that null's F rises there
     mean_odds: Floats  # the mean of F / (1 - F) over the tests
     tests: Floats  # of each null

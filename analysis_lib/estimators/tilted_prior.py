@@ -17,6 +17,7 @@ NULL_PSEUDO_COUNT = 10.0  # against one, shared by all the other kernels
 SPACING = 1.35  # the ratio of neighbouring thetas
 MOST_THETAS = 40  # of each sign
 KNOTS = 10
+LEAST_NULL_ODDS = 0.5  # in the prior, at any knot
 SIGNAL_PSEUDO_COUNT = 10.0  # holds each knot's share of signal near the overall share
 
 
@@ -70,6 +71,9 @@ def fit(working: WorkingNulls, log_ratios: bool) -> Fitted:
         near = share > 0
         fitted, _, done = fit_weights(likelihood[near], share[near], pseudo_counts, shares)
         adjustment[knot], converged = fitted / shares, converged and done
+    # Where a fit leaves no nulls, every outcome would outrank strong evidence elsewhere.
+    signal = adjustment[:, 1:] @ shares[1:]
+    adjustment[:, 0] = np.maximum(adjustment[:, 0], LEAST_NULL_ODDS * signal / shares[0])
     prior = TiltedPrior(theta, weights, knots, adjustment, iterations, converged)
     local = prior.adjustment_at(working.reach)[working.null]
     return Fitted(prior, by_sign * local, by_mirror * local[:, [0, 2, 1]], observed)

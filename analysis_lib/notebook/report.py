@@ -100,14 +100,14 @@ def answer(source: Source, loaded: Loaded, result: Result, alpha: float, fit: Nu
     if found := result.discoveries(alpha):
         cells, rejected = result.tests.cells, result.rejected_cells(alpha)
         text = f"**{_counted(found, 'discovery', 'discoveries')}** {among}"
-        if source.test in UPWARDS:
+        if source.test in UPWARDS and source.alternative == "two-sided":
             up = cells.count[rejected & (cells.direction > 0)].sum()
             text += f": {up:,} {UPWARDS[source.test]}, and {found - up:,} the reverse"
         paragraphs += [f"{text}.", _how_many_false(result, alpha)]
         if weak := cells.count[rejected & (cells.pvalue > alpha)].sum():
             paragraphs.append(
-                f"The p-value is above {alpha:g} in {weak:,} of them. They are listed because they "
-                "lean the same way as many stronger rows; alone, they would not be significant."
+                f"The p-value is above {alpha:g} in {weak:,} of them. They are listed because "
+                "many stronger rows lean their way; alone, they would not be significant."
             )
     else:
         paragraphs.append(f"**No discoveries** {among}. {summary.why_nothing(result, alpha)}")

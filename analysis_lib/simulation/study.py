@@ -24,7 +24,7 @@ from analysis_lib.methods import METHODS, fdr
 from analysis_lib.simulation.designs import Design
 from analysis_lib.simulation.oracle import oracle_qvalues
 
-PART = 25  # replicates in one unit of work, which is also the unit that a resumed study keeps
+PART = 20  # replicates in one unit of work, which is also the unit that a resumed study keeps
 MEASURES = ("discoveries", "fdp", "power")
 
 
