@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import analysis_lib as al
 
@@ -106,6 +107,13 @@ def test_many_pairs(sizes, status):
         assert tests.pvalue[exact > 1e-6] == pytest.approx(
             exact[exact > 1e-6], rel=1e-9 if status == "exact" else 0.1
         )
+
+
+def test_the_most_pairs_give_the_normal_tail():
+    rng = np.random.default_rng(0)
+    differences = rng.normal(np.linspace(0, 0.009, 6)[:, None], size=(6, 200_000))
+    expected = stats.wilcoxon(differences, axis=1).pvalue
+    assert al.signed_rank(differences).pvalue == pytest.approx(expected, rel=0.04)
 
 
 def test_log_p_survives_underflow():

@@ -199,8 +199,6 @@ class RankSumNulls(RankNulls):
 class SignedRankNulls(RankNulls):
     """Each of the `size` mid-ranks is positive with probability 1/2."""
 
-    BALLAST = 10**7
-
     def __init__(self, starts: NDArray[np.uint8], chosen: NDArray, size: NDArray) -> None:
         super().__init__(starts, chosen, size)
         n = self.size.astype(float)
@@ -213,10 +211,10 @@ class SignedRankNulls(RankNulls):
     def draws(self, nulls: Ints) -> Draws:
         # Drawing half of a vast pool that is nearly all zeros takes each rank by a coin toss.
         sizes = self.patterns(nulls)
-        zeros = self.BALLAST - self.size[nulls, None]
+        pool = np.maximum(400 * self.size[nulls], 10**7)
+        zeros = (pool - self.size[nulls])[:, None]
         scores = np.hstack([0 * zeros, doubled_midranks(sizes)])
-        drawn = np.full(len(nulls), self.BALLAST / 2)
-        return Draws(np.hstack([zeros, sizes]).astype(float), scores, drawn)
+        return Draws(np.hstack([zeros, sizes]).astype(float), scores, pool / 2)
 
     def _symmetric(self, nulls: Ints) -> NDArray[np.bool_]:
         return np.ones(len(nulls), bool)
