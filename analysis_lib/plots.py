@@ -80,7 +80,7 @@ def observed_against_null(tests: Tests, ax: Axes | None = None) -> Axes:
     if _one_small_null(tests):
         x, f0, counts, _ = share(tests.cells)
         observed = counts.astype(float)
-        expected, width = tests.m * f0, np.diff(x).min(initial=1)
+        expected, width = tests.m * f0, float(np.diff(x).min(initial=1))
     else:
         positions, width = null_positions(tests), 0.25
         x = np.arange(-Z_SHOWN, Z_SHOWN + width / 2, width)

@@ -18,7 +18,7 @@ def split(counts: Ints, folds: int, rng: np.random.Generator) -> Ints:
     """Each fold's counts. Dealing the tests out at random is a hypergeometric draw from them."""
     held_out, left = [], counts.copy()
     for remaining in range(folds, 0, -1):
-        held_out.append(rng.multivariate_hypergeometric(left, left.sum() // remaining))
+        held_out.append(rng.multivariate_hypergeometric(left, int(left.sum()) // remaining))
         left -= held_out[-1]
     return np.array(held_out)
 

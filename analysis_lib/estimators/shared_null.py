@@ -55,7 +55,7 @@ def estimate_pi0(shared: SharedNull) -> float:
     """From the centre of the null, whatever the alternative: f1 takes up both tails."""
     lower = np.cumsum(shared.f0)
     weight = pi0.central_weight(lower - shared.f0, lower)
-    return pi0.from_weights(float(weight @ shared.counts), shared.counts.sum())
+    return pi0.from_weights(float(weight @ shared.counts), int(shared.counts.sum()))
 
 
 def _require_equal(*properties: np.ndarray) -> None:

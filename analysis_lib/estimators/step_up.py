@@ -15,7 +15,7 @@ def bh(cells: Cells) -> Estimate:
 def storey(cells: Cells, *, pi0: float | None = None) -> Estimate:
     """BH at the level alpha / pi0, with pi0 from the p-values above 1/2."""
     if pi0 is None:
-        pi0 = from_weights(2 * cells.count[cells.pvalue > 0.5].sum(), cells.m)
+        pi0 = from_weights(2 * int(cells.count[cells.pvalue > 0.5].sum()), cells.m)
     check_share("pi0", pi0)
     return Estimate(pi0, _adjusted(cells, pi0))
 

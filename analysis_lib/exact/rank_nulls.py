@@ -235,7 +235,7 @@ class SignedRankNulls(RankNulls):
                 subsets[:, 0] = 1
                 windows, reached = sliding_window_view(padded, width, axis=1), 1
                 for rank in ranks.reshape(len(batch), size).T:
-                    reached = min(reached + rank.max(), width)
+                    reached = min(reached + int(rank.max()), width)
                     subsets[:, :reached] += windows[
                         np.arange(len(batch)), 2 * size - rank, :reached
                     ]

@@ -53,7 +53,8 @@ def rank_sum(x: ArrayLike, y: ArrayLike, alternative: Alternative = "two-sided")
     def rank(block: slice) -> None:
         values = _as_floats(np.concatenate([x[block], y[block]], axis=1))
         missing = np.isnan(values)
-        n_x, n = x.shape[1], len(in_x)
+        n_x: Ints | int = x.shape[1]
+        n: Ints | int = len(in_x)
         if missing.any():
             n_x, n = (in_x & ~missing).sum(axis=1), (~missing).sum(axis=1)
         values, flagged = _sort_with_flag(values, in_x)

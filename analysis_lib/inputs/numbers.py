@@ -34,8 +34,8 @@ def read_numbers(table: RawTable, columns: Sequence[int], decimal: str | None = 
 def refuse_cells(table: RawTable, columns: Sequence[int], wrong: Bools, problem: str) -> None:
     """Name the first of the `wrong` cells, if there is one."""
     if wrong.any():
-        row, column = np.argwhere(wrong.reshape(len(table), -1))[0]
-        _refuse(table, int(row), columns[column], problem)
+        row, column = np.argwhere(wrong.reshape(len(table), -1))[0].tolist()
+        _refuse(table, row, columns[column], problem)
 
 
 def _refuse(table: RawTable, row: int, column: int, problem: str) -> NoReturn:

@@ -134,7 +134,7 @@ class _Part:
                     by_level = list(map(fdr(tests, **options).reject, self.levels))
                 for rejected in by_level:
                     fdp = false_discovery_proportion(rejected, non_null)
-                    yield rejected.sum(), fdp, power(rejected, non_null)
+                    yield int(rejected.sum()), fdp, power(rejected, non_null)
 
     def _file(self, folder: Path) -> Path:
         return folder / f"{joblib.hash((_code_fingerprint(), _canonical(asdict(self))))}.json"
