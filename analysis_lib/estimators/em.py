@@ -34,7 +34,7 @@ def steps(counts: Floats, f0: Floats, pi0: float, heights: Heights) -> Iterator[
         f1 = smooth(counts * tau, heights)
         f = mixture(pi0, f0, f1)
         tau = (1 - pi0) * f1 / (f + 1e-300)  # 1 - pi0 f0 / f, without the cancellation
-        error = np.max(np.abs(tau - previous) / np.maximum(previous, SMALLEST_DIVISOR))
+        error = (np.abs(tau - previous) / np.maximum(previous, SMALLEST_DIVISOR)).max()
         yield Step(iteration, f1, f, tau, float(error))
         previous = tau
 
@@ -44,7 +44,7 @@ def fit(
     f0: Floats,
     pi0: float,
     heights: Heights,
-    tolerance: float = 1e-9,
+    tolerance: float = 1e-8,
     max_iterations: int = 20_000,
 ) -> tuple[Step, bool]:
     """The last step, and whether it converged. We loop while the error *exceeds* the tolerance."""

@@ -47,7 +47,7 @@ def smooth(weights: Floats, heights: Heights) -> Floats:
 
 def bandwidths(name: str, c: int, points: int = 20) -> Floats:
     """Bandwidths up to the flat kernel, at which "dirac" and "aitken" smooth equally."""
-    spread = np.append([0.005, 0.01, 0.02], np.arange(1, points + 1) / points) * (c - 1) / c
+    spread = np.append([0.02], np.arange(1, points + 1) / points) * (c - 1) / c
     return spread if name == "dirac" else np.minimum(spread / ((c - 1) * (1 - spread)), 1)
 
 
