@@ -94,7 +94,7 @@ def ranks_from_table() -> pd.DataFrame:
     table = hedenfalk_table()
     sizes = (np.unique(row, return_counts=True)[1] for row in table[BRCA1 + BRCA2].to_numpy())
     ties = ["-".join(map(str, groups)) for groups in sizes]
-    return pd.DataFrame({"rank_sum": tests_from_table().statistic, "ties": ties})
+    return pd.DataFrame({"rank_sum": rank_sum(table[BRCA1], table[BRCA2]).statistic, "ties": ties})
 
 
 def untied_null(n_x: int = len(BRCA1), n_y: int = len(BRCA2)) -> tuple[Floats, Floats]:

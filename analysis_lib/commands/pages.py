@@ -46,9 +46,9 @@ def index(results: Path) -> str:
         }
         for path in catalogue.notebooks()
     ]
-    main, comparison, settings = results / catalogue.find("hedenfalk").stem, None, None
+    main, comparison, settings = results / catalogue.MAIN, None, None
     if (main / COMPARISON).exists():
-        comparison = pd.read_csv(main / COMPARISON, dtype=str).fillna("")
+        comparison = read_comparison(main)
         settings = json.loads((main / "run.json").read_bytes())["parameters"]
     return _TEMPLATES.get_template("index.html").render(
         title="False discovery rates for discrete tests",
@@ -57,6 +57,11 @@ def index(results: Path) -> str:
         comparison=comparison,
         settings=settings,
     )
+
+
+def read_comparison(folder: Path) -> pd.DataFrame:
+    """The published table beside ours, as the Hedenfalk notebook wrote it."""
+    return pd.read_csv(folder / COMPARISON, dtype=str).fillna("")
 
 
 def _cells(notebook: NotebookNode) -> Iterator[dict[str, Any]]:

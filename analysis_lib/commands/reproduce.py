@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
-import pandas as pd
 import papermill
 import zmq
 from tqdm import tqdm
@@ -20,7 +19,6 @@ from analysis_lib.files import write_together
 from analysis_lib.notebook import catalogue
 from analysis_lib.notebook.parameters import refuse_unknown
 
-MAIN = "04_hedenfalk"
 SLOWEST = "03_simulations"
 AT_ONCE = 2
 _KERNEL = Config(KernelManager={"transport_encryption": "auto"} if zmq.has("curve") else {})
@@ -49,7 +47,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(str(error))
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    chosen.sort(key=lambda path: path.stem not in (MAIN, SLOWEST))
+    chosen.sort(key=lambda path: path.stem not in (catalogue.MAIN, SLOWEST))
     with ThreadPoolExecutor(AT_ONCE) as pool:
         succeeded = list(pool.map(lambda path: _run(path, parameters, given.results), chosen))
     if any(succeeded) and "output_dir" not in parameters:
@@ -83,8 +81,8 @@ def _run(path: Path, parameters: dict[str, str], results: Path) -> bool | None:
         print(f"{name}: failed. {getattr(error, 'evalue', error)}", file=sys.stderr)
         return False
     message = f"{name}: done in {time.monotonic() - started:.0f} s, see {page}"
-    if name == MAIN:
-        table = pd.read_csv(folder / pages.COMPARISON, dtype=str).fillna("")
+    if name == catalogue.MAIN:
+        table = pages.read_comparison(folder)
         message += f"\n\nGenes with fdr below each cutoff\n{table.to_string(index=False)}\n"
     _tell(message)
     return True

@@ -52,8 +52,7 @@ def estimate(cells: Cells, *, null: Null = "empirical") -> Estimate:
     if cells.count[varies & (cells.log_mass > np.log(0.5) + 1e-9)].sum() > weight.sum() / 3:
         raise ValueError(
             "Many of these tests have one outcome that is more likely than not, so their z-scores "
-            "are "
-            "nothing like the normal ones that Efron's method needs. Use method='tilted'."
+            "are nothing like the normal ones that Efron's method needs. Use method='tilted'."
         )
     edges = np.linspace(seen.min(), seen.max(), BREAKS)
     centres = (edges[1:] + edges[:-1]) / 2

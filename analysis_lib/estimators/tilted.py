@@ -30,9 +30,9 @@ def estimate(cells: Cells) -> Estimate:
     prior, posterior, mirrored, observed = tilted_prior.fit(working, log_ratios=is_count)
 
     signal = np.array(SIGNAL[cells.alternative], float)
-    null_odds = posterior @ (1 - signal) / np.maximum(posterior @ signal, 1e-200)
+    null_odds = _null_odds(posterior, signal)
     if cells.alternative == "two-sided":
-        either_way = np.minimum(null_odds, mirrored[:, 0] / np.maximum(mirrored @ signal, 1e-200))
+        either_way = np.minimum(null_odds, _null_odds(mirrored, signal))
     else:
         null_odds[working.score * (signal[1] - signal[2]) <= 0] = NEVER
         either_way = null_odds
@@ -53,6 +53,10 @@ def estimate(cells: Cells) -> Estimate:
         iterations=prior.iterations,
         fit=prior,
     )
+
+
+def _null_odds(posterior: Floats, signal: Floats) -> Floats:
+    return posterior @ (1 - signal) / np.maximum(posterior @ signal, 1e-200)
 
 
 def _qvalues(

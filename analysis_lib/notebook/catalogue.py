@@ -6,6 +6,7 @@ from pathlib import Path
 
 from analysis_lib.files import NOTEBOOKS
 
+MAIN = "04_hedenfalk"
 NEEDS_EXPRESSION_TABLE = "06_hedenfalk_genes"
 
 

@@ -10,11 +10,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from analysis_lib.estimators.cross_validation import Criterion
+from analysis_lib import limits
+from analysis_lib.estimators.kernel_fdr import MOST_FOLDS
+from analysis_lib.estimators.kernels import KERNELS
 from analysis_lib.exact.nulls import Alternative
 from analysis_lib.inputs.depth import Normalisation
 from analysis_lib.inputs.load import FileTest
 from analysis_lib.inputs.names import nearest
+from analysis_lib.methods import METHODS
 
 
 def _items(value: Any) -> Any:
@@ -46,7 +49,6 @@ def _whole(low: int, high: int) -> Any:
 _SHARE = Annotated[float, Field(gt=0, lt=1)]
 _EFFECT = Annotated[float, Field(gt=0, le=10)]
 _PATH = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser())]
-_METHODS = Literal["tilted", "dbh", "bh", "storey", "dirac", "aitken", "efron"]
 
 # One name means one thing in every notebook.
 TYPES: dict[str, Any] = {
@@ -59,9 +61,8 @@ TYPES: dict[str, Any] = {
     "mixed_effect": _EFFECT,
     "overlapping_effect": _EFFECT,
     "h": _optional(Annotated[float, Field(ge=0, le=1)]),
-    "kernel": _keyword(Literal["dirac", "aitken"]),
-    "criterion": _keyword(Criterion),
-    "folds": _whole(2, 100),
+    "kernel": _keyword(Literal[tuple(KERNELS)]),
+    "folds": _whole(2, MOST_FOLDS),
     "cutoffs": _list(_SHARE),
     "replicates": _whole(2, 1_000_000),
     "sweep_replicates": _whole(2, 1_000_000),
@@ -79,10 +80,10 @@ TYPES: dict[str, Any] = {
     "sample_sheet": _optional(_PATH),
     "columns": _list(str, 0),
     "null_p": _optional(_SHARE),
-    "permutations": _optional(_whole(1, 4_999_999)),
+    "permutations": _optional(_whole(1, limits.MAX_SUPPORT - 1)),
     "id_column": _optional(str),
     "alternative": _keyword(Alternative),
-    "method": _keyword(_METHODS),
+    "method": _keyword(Literal[tuple(METHODS)]),
     "normalise": _keyword(Normalisation),
     "sheet": _optional(str),
     "decimal": _optional(Literal[".", ","]),
