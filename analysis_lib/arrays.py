@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,17 +32,43 @@ def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:
 
 def batches(items: Ints, size: Floats) -> list[Ints]:
     """These items in order, in batches whose sizes add up to what will stay in the cache."""
-    batch = np.cumsum(size[items]) // BLOCK
-    return np.split(items, np.flatnonzero(np.diff(batch)) + 1) if len(items) else []
+    total = np.cumsum(size[items])
+    ends = np.searchsorted(total, np.arange(BLOCK, total[-1:].sum(), BLOCK), "right").tolist()
+    return [items[first:end] for first, end in pairwise([0, *ends, len(items)]) if first < end]
+
+
+def ranges(start: NDArray, end: NDArray) -> tuple[Ints, NDArray]:
+    """Each `range(start[j], end[j])` in turn: j, and the number."""
+    length = (end - start).astype(np.intp)
+    which = np.repeat(np.arange(len(length)), length)
+    return which, np.arange(len(which)) + np.repeat(end - np.cumsum(length), length)
 
 
 def for_each(work: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
-    """`work` of each item, on a few threads if there are several. Compiled code overlaps."""
+    """`work` of each item, shared between this thread and a few others. Compiled code overlaps."""
     items = list(items)
-    if len(items) < 4 or THREADS == 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(work, items))
+    waiting, done, failed = enumerate(items), {}, {}
+
+    def take_turns() -> None:
+        for j, item in waiting:
+            try:
+                done[j] = work(item)
+            except BaseException as error:
+                failed[j] = error
+                list(waiting)  # leaves nothing for the others to start
+
+    helpers = [_threads(os.getpid()).submit(take_turns) for _ in items[1:THREADS]]
+    take_turns()
+    wait([helper for helper in helpers if not helper.cancel()])
+    if failed:
+        raise failed[min(failed)]  # as a plain loop would
+    return [done[j] for j in range(len(items))]
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """Starting threads would take a tenth of a small job. A forked process needs its own."""
+    return ThreadPoolExecutor(THREADS)
 
 
 def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
@@ -49,31 +77,42 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
     The numbering depends on the values alone, so no later step can see the order of the rows.
     On a million rows this is three to five times as fast as pandas' `groupby().ngroup()`.
     """
-    number, count = _number(columns[0])
-    for column in columns[1:]:
-        if count == len(number):
+    if len(columns[0]) == 0:
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    key, keys = _codes(columns[0])
+    for column in columns[1:]:  # the columns are the digits of one key
+        if keys == len(key) and np.bincount(key).all():
             break
-        within, levels = _number(column)
-        if levels > 1:
-            number, count = _number(number * levels + within)
+        code, codes = _codes(column)
+        if keys * codes >= 2**63:
+            key, keys = _dense_ranks(key)
+        key, keys = key * codes + code, keys * codes
+    if keys > 8 * len(key):
+        number, count = _dense_ranks(key)
+    else:
+        seen, rank = np.zeros(keys, bool), np.empty(keys, np.intp)
+        seen[key] = True
+        count = int(np.count_nonzero(seen))
+        rank[seen] = np.arange(count)
+        number = rank[key]
     example = np.empty(count, np.intp)
     example[number] = np.arange(len(number))
     return number, example
 
 
-def _number(column: NDArray) -> tuple[Ints, int]:
-    if len(column) == 0:
-        return np.zeros(0, np.intp), 0
+def _codes(column: NDArray) -> tuple[Ints, int]:
+    """Small whole numbers from 0 in the order of the values, and a bound on them."""
     low, high = column.min(), column.max()
     if low == high:
         return np.zeros(len(column), np.intp), 1
-    if column.dtype.kind == "i" and int(high) - int(low) < 4 * len(column):
-        offset = np.subtract(column, low, dtype=np.intp)
-        seen = np.zeros(int(high) - int(low) + 1, bool)
-        seen[offset] = True
-        return (np.cumsum(seen) - 1)[offset], int(seen.sum())
-    sample = column[:: len(column) // 4096 + 1]
-    if len(pd.unique(sample)) == len(sample):  # hashing only pays where values repeat
+    if column.dtype.kind == "i" and int(high) - int(low) < 2**31:
+        return np.subtract(column, low, dtype=np.intp), int(high) - int(low) + 1
+    return _dense_ranks(column)
+
+
+def _dense_ranks(column: NDArray) -> tuple[Ints, int]:
+    sample = column[:: int(len(column) ** 0.4)]
+    if len(pd.unique(sample)) > 0.9 * len(sample):  # hashing only pays where values repeat
         values, number = np.unique(column, return_inverse=True)
     else:
         number, values = pd.factorize(column, sort=True)

@@ -40,6 +40,15 @@ class Cells:
         evidence = nulls.evaluate(null, outcome, alternative)
         return cls(nulls, alternative, null, outcome, count, *evidence)
 
+    def recounted(self, cell: Ints) -> "Cells":
+        """The cells of other tests with these nulls, given the cell of each."""
+        count = np.bincount(cell, minlength=len(self.count))
+        at = np.flatnonzero(count)
+        logs = self.log_p[at], self.log_tail[at], self.log_mass[at]
+        return Cells(
+            self.nulls, self.alternative, self.null[at], self.outcome[at], count[at], *logs
+        )
+
     @cached_property
     def m(self) -> int:
         return int(self.count.sum())
@@ -95,12 +104,6 @@ class Cells:
     def above(self) -> Bools:
         """Where `log_tail` is the upper tail."""
         return self.outcome > self.nulls.mean[self.null]
-
-    def one_sided_pvalues(self) -> Floats:
-        """A row for each of `sides`, with 1 for the cells that do not lie on that side."""
-        if len(self.sides) == 1:
-            return np.where(self.wrong_side, 1, np.exp(self.log_p))[None]
-        return np.where(self.above == [[True], [False]], np.exp(self.log_tail), 1)
 
     @cached_property
     def normal_score(self) -> Floats:
@@ -168,31 +171,6 @@ class Tests:
     cell_of_row: Ints  # -1 where the row cannot be tested
     index: pd.Index | None
     observations: Observations = NOTHING_KEPT
-
-    @classmethod
-    def collect(
-        cls,
-        name: str,
-        nulls: Nulls,
-        null: Ints,
-        outcome: NDArray,
-        testable: Bools,
-        index: pd.Index | None,
-        alternative: Alternative,
-        rows: Ints | None = None,
-        observations: Observations = NOTHING_KEPT,
-    ) -> "Tests":
-        """Build the cells from the null and the outcome of each testable row.
-
-        Where the caller has already merged equal rows, `rows` gives each row's position in
-        `null` and `outcome`.
-        """
-        cell, example = distinct(null, outcome)
-        if rows is not None:
-            cell = cell[rows]
-        count = np.bincount(cell)
-        cells = Cells.evaluate(nulls, alternative, null[example], outcome[example], count)
-        return cls(name, cells, in_place(cell, testable), index, observations)
 
     def per_test(self, per_cell: NDArray, name: str, untested: object = np.nan) -> PerTest:
         """Spread one value per cell over the rows."""

@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal, NamedTuple
 
-from analysis_lib.arrays import Bools, Floats, Ints
+import numpy as np
+
+from analysis_lib.arrays import Bools, Floats, Ints, ranges
 
 Alternative = Literal["two-sided", "less", "greater"]
 SIDES = {"less": -1, "two-sided": 0, "greater": 1}
 EQUALLY_PROBABLE = 1e-7  # relative; R's tolerance in fisher.test and binom.test
+NARROW = 256  # outcomes; the default method treats a null with more as continuous
 
 
 class Evidence(NamedTuple):
@@ -21,14 +24,30 @@ class Evidence(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Several nulls end to end: the j-th fills `start[j] : start[j + 1]`, with outcomes ascending.
+    """Several nulls written out: the j-th fills `start[j] : end[j]`, with outcomes ascending.
 
     Every listed outcome is possible, although its probability may underflow.
     """
 
     start: Ints
+    end: Ints
     outcome: Floats
     pmf: Floats
+
+    @classmethod
+    def with_room(cls, size: Floats) -> "Table":
+        """A blank table for nulls of at most these sizes."""
+        room = size.astype(np.intp)
+        end = room.cumsum()
+        return cls(end - room, end, *np.empty((2, room.sum())))
+
+    def of(self, nulls: Ints) -> "Table":
+        return Table(self.start[nulls], self.end[nulls], self.outcome, self.pmf)
+
+    def entries(self) -> tuple[Ints, Floats, Floats]:
+        """Each outcome in turn: its null's place in the table, its value and its probability."""
+        null, at = ranges(self.start, self.end)
+        return null, self.outcome[at], self.pmf[at]
 
 
 class Nulls(ABC):

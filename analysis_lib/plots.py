@@ -39,7 +39,7 @@ def observed_against_null(tests: Tests, ax: Axes | None = None) -> Axes:
     """
     ax, cells = _axes(ax), tests.cells
     if _one_small_null(tests):
-        _, x, f0 = cells.nulls.tabulate(np.array([0]), omit=1e-12)
+        _, x, f0 = cells.nulls.tabulate(np.array([0]), omit=1e-12).entries()
         edges = np.concatenate([[x[0] - 0.5], (x[:-1] + x[1:]) / 2, [x[-1] + 0.5]])
         observed = np.histogram(cells.outcome.clip(x[0], x[-1]), edges, weights=cells.count)[0]
         expected = tests.m * f0

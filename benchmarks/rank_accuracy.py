@@ -86,9 +86,9 @@ KINDS: dict[str, tuple[Values, tuple[int, int], tuple[int, int], float]] = {
 
 
 @njit
-def exact_null(numbers: NDArray) -> tuple[NDArray, NDArray]:
+def exact_null(one: scores.Patterns) -> tuple[NDArray, NDArray]:
     """The sums and their chances; none if that would take more than about a second."""
-    strata, groups = scores.unpack(numbers)[:2]
+    strata, groups = scores.unpack(one, 0, scores.room_for(one))[:2]
     step, lowest = scores.lattice_step(strata, groups), -scores.extreme(strata, groups, -1.0)[0]
     points = (scores.extreme(strata, groups, 1.0)[0] - lowest) / step if step else np.inf
     additions, listed = 0, 1.0
@@ -126,8 +126,9 @@ def main(each: int = 100, seed: int = 0) -> None:
         errors: list[float] = []
         while len(errors) < each:
             numbers = pattern(rng, *kind)
-            nulls = RankNulls(numbers, np.array([0]), np.array([len(numbers)]), stratified=True)
-            if nulls.approximate[0] and len((null := exact_null(numbers))[0]):
+            one = scores.Patterns(numbers, np.array([0]), np.array([len(numbers)]))
+            nulls = RankNulls(one, stratified=True)
+            if nulls.approximate[0] and len((null := exact_null(one))[0]):
                 errors.append(worst_error(nulls, *null, rng))
         print(f"| {name} | {np.median(errors):.1%} | {np.max(errors):.1%} |", flush=True)
 

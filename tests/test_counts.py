@@ -170,8 +170,7 @@ def test_tables_hold_all_but_what_they_may_omit(omit):
             stats.hypergeom(4 * n[:, None] + 7, n[:, None], n[:, None] + 7),
         ),
     ]:
-        start, outcome, pmf = tests.cells.nulls.tabulate(np.arange(len(n)), omit)
-        null = np.repeat(np.arange(len(n)), np.diff(start))
+        null, outcome, pmf = tests.cells.nulls.tabulate(np.arange(len(n)), omit).entries()
         expected = np.exp(law.logpmf(outcome))[null, np.arange(len(null))]
         assert pmf == pytest.approx(expected, rel=1e-9, abs=1e-300)
         assert tests.cells.nulls.sd == pytest.approx(law.std().ravel())

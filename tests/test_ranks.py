@@ -137,8 +137,9 @@ def test_cumulants_equal_those_of_the_enumerated_null():
     unit = 1 / (2 * 20)  # of doubled ranks, with the weights 1 / 10 and 1 / 4
     centred = (sums - np.average(sums, weights=ways)) / unit
     second, third, fourth = (np.average(centred**power, weights=ways) for power in (2, 3, 4))
-    cumulants = njit(lambda pattern: scores.cumulants(*scores.unpack(pattern)[:2]))
-    found = cumulants(np.array([3, 4, 5, 2, 1, 1, 1, 2, 2, 1], np.int32))
+    cumulants = njit(lambda p: scores.cumulants(*scores.unpack(p, 0, scores.room_for(p))[:2]))
+    numbers = np.array([3, 4, 5, 2, 1, 1, 1, 2, 2, 1], np.int32)
+    found = cumulants(scores.Patterns(numbers, np.array([0]), np.array([len(numbers)])))
     assert found == pytest.approx([second, third, fourth - 3 * second**2])
 
 
@@ -215,6 +216,10 @@ def test_many_rows_equal_the_same_rows_in_small_batches():
         (-np.inf, -1e308, 1),
         (2e-300, 1e-300, 2),
         (1 + 1e-13, 1, 2),
+        (2.0**45 - 1, 2.0**45 - 2, 2),
+        (2.0**45, 2.0**45 - 1, 2),
+        (2.0**48 + 1, 2.0**48, 2),
+        (-(2**63), 1 - 2**63, 1),
         (1e15 + 1, 1e15, 2),
         (2.0**52 + 1, 2.0**52, 2),
         (2**62 + 1, 2**62, 2),
@@ -355,8 +360,8 @@ def test_a_table_is_the_enumerated_null():
     tests = al.rank_sum(values[:, :6], values[:, 6:])
     of_row = tests.cells.null[tests.cell_of_row]
     for rows in (np.arange(30), np.argsort(of_row)[:2], [4]):
-        start, outcome, pmf = tests.cells.nulls.tabulate(of_row[rows], 0)
-        for row, first, end in zip(values[rows], start[:-1], start[1:], strict=True):
+        start, ends, outcome, pmf = tests.cells.nulls.tabulate(of_row[rows], 0)
+        for row, first, end in zip(values[rows], start, ends, strict=True):
             sums, ways = np.unique(literal.rank_sums(row[:6], row[6:])[1], return_counts=True)
             assert outcome[first:end].tolist() == sums.tolist()
             assert pmf[first:end] == pytest.approx(ways / ways.sum())

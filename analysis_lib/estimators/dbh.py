@@ -6,10 +6,10 @@ cannot be tabulated, and for the widest ones once the others fill the budget.
 """
 
 import numpy as np
-from numba import njit
 
 from analysis_lib.arrays import Bools, Floats, Ints, batches, for_each
 from analysis_lib.cells import Cells
+from analysis_lib.compiled import kernel
 from analysis_lib.estimators.estimate import Estimate
 from analysis_lib.estimators.two_groups import SAME_RANK
 from analysis_lib.exact.totals import log_pvalues
@@ -61,10 +61,9 @@ def _attainable(cells: Cells, tabulated: Ints) -> tuple[Floats, Ints, Floats]:
     nulls = cells.nulls
 
     def of_batch(batch: Ints) -> tuple[Floats, Ints, Floats]:
-        table = nulls.tabulate(batch, NEGLIGIBLE)
-        kept = table.pmf > NEGLIGIBLE
-        local = np.repeat(np.arange(len(batch)), np.diff(table.start))[kept]
-        null, outcome, mass = batch[local], table.outcome[kept], table.pmf[kept]
+        local, outcome, mass = nulls.tabulate(batch, NEGLIGIBLE).entries()
+        kept = mass > NEGLIGIBLE
+        local, outcome, mass, null = local[kept], outcome[kept], mass[kept], batch[local[kept]]
         log_mass = np.log(mass)
         typicality = -abs(outcome - nulls.mean[null]) if nulls.two_sided_by_distance else log_mass
         p = np.exp(log_pvalues(local, outcome, log_mass, typicality, cells.alternative))
@@ -79,7 +78,7 @@ def _attainable(cells: Cells, tabulated: Ints) -> tuple[Floats, Ints, Floats]:
     return p[order], null[order], mass[order]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _summed_odds(null: Ints, mass: Floats, tests: Floats) -> Floats:
     """The sum of F / (1 - F) over the tests: at 0, and then after each attainable p-value."""
     total, left = np.zeros(len(null) + 1), np.ones(len(tests))  # left is 1 - F

@@ -1,9 +1,9 @@
 """P-values from nulls that are written out, outcome by outcome."""
 
 import numpy as np
-from numba import njit
 
 from analysis_lib.arrays import Floats, Ints
+from analysis_lib.compiled import kernel
 from analysis_lib.nulls import EQUALLY_PROBABLE, Alternative
 
 
@@ -22,7 +22,7 @@ def log_pvalues(
     return _running_totals(np.argsort(key), null, key, log_pmf, tolerance, totals)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _running_totals(
     order: Ints, null: Ints, key: Floats, log_pmf: Floats, tolerance: float, totals: Floats
 ) -> Floats:

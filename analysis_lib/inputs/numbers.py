@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numba import njit
 from numpy.typing import NDArray
 
 from analysis_lib.arrays import Bools, Floats, for_each
+from analysis_lib.compiled import kernel
 from analysis_lib.inputs.layout import RawTable
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
@@ -35,7 +35,7 @@ def read_numbers(table: RawTable, columns: Sequence[int], decimal: str | None = 
     return values.T
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _short_decimals(text: NDArray, ends: NDArray, mark: int, values: Floats) -> None:
     """Read cells such as -12.5, at thrice Arrow's speed; NaN for the rest. 15 digits are exact."""
     for cell in range(len(ends) - 1):

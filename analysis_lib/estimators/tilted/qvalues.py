@@ -10,7 +10,7 @@ from analysis_lib.arrays import Floats, Ints, snap
 from analysis_lib.cells import Cells
 from analysis_lib.estimators.estimate import Estimate
 from analysis_lib.estimators.step_up import step_up
-from analysis_lib.estimators.tilted.regions import LEAST_CENTRE, OMITTED, regions
+from analysis_lib.estimators.tilted.regions import CENTRE, IN_ZONE, LEAST_CENTRE, OMITTED, regions
 
 # The proof holds for any values of these. They were set on simulations of correlated rows.
 LEAST_PI0 = 0.85  # a factor that moves all the rows looks like a study with few nulls
@@ -20,45 +20,42 @@ HIGHEST_LEVEL = 0.25  # what a level has beyond this is spent on BH, which reach
 
 
 def estimate(cells: Cells) -> Estimate:
-    found = regions(cells)
-    reaches = found.zone_chance.sum(axis=0) > 0  # the other nulls can never be rejected
-    tests, counts = cells.tests_per_null * reaches, cells.count * reaches[cells.null]
-    zones, shoulders = found.in_zone @ counts, found.on_shoulder @ counts
-    m, null_zones = tests.sum(), found.zone_chance @ tests
-    pi0 = float(np.clip((m - zones.sum() + 1) / max(m - null_zones.sum(), 1e-9), LEAST_PI0, 1))
-    central = m - zones.sum() - shoulders.sum()
-    least_centre = 1 - ((found.zone_chance + found.shoulder_chance).sum(axis=0) * reaches).max()
+    found, sides = regions(cells), len(cells.sides)
+    reaches = found.chance[IN_ZONE].any(axis=0)  # the other nulls can never be rejected
+    tests, count = cells.tests_per_null * reaches, cells.count * reaches[cells.null]
+    seen = np.bincount(sides * found.region + found.side, count, 3 * sides).reshape(3, sides)
+    expected, m = found.chance @ tests, tests.sum()
+    pi0 = (m - seen[IN_ZONE].sum() + 1) / max(m - expected[IN_ZONE].sum(), 1e-9)
+    pi0 = float(np.clip(pi0, LEAST_PI0, 1))
+    shares = _shares(m, pi0, *seen[:CENTRE], *expected) if sides == 2 else np.ones(1)
 
-    shares = np.ones(1)
-    if len(zones) == 2:
-        shares = _shares(m, pi0, zones, null_zones, shoulders, found.shoulder_chance @ tests)
-    # The false rejections to expect down to each cell's p-value, in the two stages.
-    first, second = np.zeros((2, len(counts)))
-    for side, in_zone in enumerate(map(np.flatnonzero, found.in_zone)):
-        t = found.p[side, in_zone]
-        sums, largest = found.sums(side, t), t / least_centre
-        omitted = cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE
-        everywhere = np.minimum(sums.everywhere, m * t)
-        # The proof needs only the first term of each maximum. The rest is for correlated rows.
-        bound = np.minimum(sums.off_shoulders, (central + 1) * largest) + omitted
-        first[in_zone] = np.maximum(bound, pi0 * everywhere) / shares[side]
-        bound = sums.in_centre + largest + omitted
-        cautious = np.maximum(sums.off_zones, LEAST_PI0 * everywhere)
-        second[in_zone] = np.maximum(bound, cautious) / shares[side]
+    # The false rejections to expect down to each p-value in the zones, in the two stages.
+    zoned = np.flatnonzero(found.region == IN_ZONE)
+    side, t = found.side[zoned], found.p[zoned]
+    sums, least_centre = (
+        found.sums(side, t),
+        1 - found.chance.sum(axis=(0, 1)).max(where=reaches, initial=0),
+    )
+    one_test, omitted = t / least_centre, cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE
+    first = np.minimum(sums.off_shoulders, (seen[CENTRE].sum() + 1) * one_test) + omitted
+    second = sums.in_centre + one_test + omitted
+    # That is all that the proof needs. For correlated rows, we expect no fewer than these.
+    everywhere = np.minimum(sums.everywhere, m * t)
+    first = np.maximum(first, pi0 * everywhere)
+    second = np.maximum(second, np.maximum(sums.off_zones, LEAST_PI0 * everywhere))
 
-    zoned = np.flatnonzero(found.in_zone.any(axis=0))
-    in_zones = snap(_two_stages(first[zoned], second[zoned], cells.count[zoned]))
-    qvalue = HIGHEST_LEVEL + _bh(len(shares) * found.p.min(axis=0), cells.count, 1 - HIGHEST_LEVEL)
+    in_zones = snap(_two_stages(first / shares[side], second / shares[side], cells.count[zoned]))
+    qvalue = HIGHEST_LEVEL + _bh(sides * found.p, cells.count, 1 - HIGHEST_LEVEL)
     qvalue[zoned] = np.where(in_zones <= HIGHEST_LEVEL, in_zones, qvalue[zoned])
     return Estimate(pi0, qvalue)
 
 
 def _bh(p: Floats, count: Ints, highest: float) -> Floats:
     """BH's q-values, capped at `highest`."""
-    m, rest = count.sum(), np.flatnonzero(p < highest)
+    m, may_pass = count.sum(), p < highest
     for _ in range(3):  # most p-values cannot pass at that level, and need no sorting
-        rest = rest[p[rest] <= highest * count[rest].sum() / m]
-    qvalue = np.full(len(p), highest)
+        may_pass = p <= highest * (count * may_pass).sum() / m
+    rest, qvalue = np.flatnonzero(may_pass), np.full(len(p), highest)
     qvalue[rest] = np.minimum(step_up(m * p[rest], count[rest]), highest)
     return qvalue
 
@@ -77,7 +74,12 @@ def _two_stages(first: Floats, second: Floats, count: Ints) -> Floats:
 
 
 def _shares(
-    m: float, pi0: float, zones: Ints, null_zones: Floats, shoulders: Ints, null_shoulders: Floats
+    m: float,
+    pi0: float,
+    zones: Floats,
+    shoulders: Floats,
+    null_zones: Floats,
+    null_shoulders: Floats,
 ) -> Floats:
     """Each side's share of the level, judged without one of the tests in its own zone."""
     if not null_zones.all():

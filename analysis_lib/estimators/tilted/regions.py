@@ -5,21 +5,25 @@ made. Those up to twice that form the *shoulder*. The rest is the *centre*. F(t)
 of a one-sided p-value of at most t, and c its chance of the centre.
 """
 
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from analysis_lib.arrays import Bools, Floats, Ints, batches, blocks, for_each
+from analysis_lib.arrays import Floats, Ints, batches, for_each
 from analysis_lib.cells import Cells
+from analysis_lib.compiled import kernel
 from analysis_lib.estimators.two_groups import SAME_RANK
+from analysis_lib.nulls import NARROW, Table
 
+IN_ZONE, ON_SHOULDER, CENTRE = range(3)
 ZONE = 0.1  # of both sides together
 LEAST_CENTRE = 1 - 2 * ZONE  # no null has a smaller c
 SAME = 1 + SAME_RANK  # probabilities this close differ only by round-off
-WIDE = 256  # outcomes; a null with more counts as continuous, which loses little
 OMITTED = 1e-12  # from each tail of a tabulated null
+PARTS = 4  # of the sums; not one for each thread, or their round-off would depend on the machine
 
 # Sums of F are kept on a grid: the numbers from 2^-40 to 1/8 that have eight binary digits.
 _DROPPED_BITS = 45
@@ -38,20 +42,19 @@ class Sums(NamedTuple):
 
 
 class Regions(NamedTuple):
-    """Arrays are indexed by side, and then by cell or by null."""
-
+    side: Ints
+    """Of each cell, as a position in `Cells.sides`."""
     p: Floats
-    """Each cell's one-sided p-value; 1 on the side that it does not lie on."""
-    in_zone: Bools
-    on_shoulder: Bools
-    zone_chance: Floats
-    shoulder_chance: Floats
+    """Each cell's one-sided p-value on that side."""
+    region: Ints
+    chance: Floats
+    """Of the zone and of the shoulder, by side and null."""
     tabulated: Floats
     """The `Sums` over narrow nulls, by side and grid point."""
     slopes: Floats
     """The `Sums` over wide nulls, divided by t."""
 
-    def sums(self, side: int, t: Floats) -> Sums:
+    def sums(self, side: Ints, t: Floats) -> Sums:
         """Upper bounds, since each t is rounded up to the grid."""
         narrow = self.tabulated[side, _grid_point((t * SAME * SAME).view(np.int64))]
         return Sums(*(narrow + t[:, None] * self.slopes).T)
@@ -60,33 +63,35 @@ class Regions(NamedTuple):
 def regions(cells: Cells) -> Regions:
     nulls, sides = cells.nulls, np.array(cells.sides)
     zone = ZONE / len(sides)
-    p = cells.one_sided_pvalues()
-    in_zone = p <= zone * SAME
-    on_shoulder = ~in_zone & (p <= 2 * zone * SAME)
-    tests = cells.tests_per_null
-    zoned, shouldered = (
-        np.bincount(cells.null, cells.count * region.any(axis=0), len(tests))
-        for region in (in_zone, on_shoulder)
-    )
-    members = np.array([tests, tests - zoned, tests - zoned - shouldered, tests - shouldered])
-    usable = nulls.fixed_in_advance and cells.ordered_by_tails
-    wide = ((nulls.size > WIDE) | (not usable)) & (nulls.sd > 0)
-    chances = np.zeros((2, len(sides), len(tests))) + zone * wide
+    if len(sides) == 2:
+        side, p = 1 - cells.above, np.exp(cells.log_tail)
+    else:
+        side, p = np.zeros_like(cells.null), np.where(cells.wrong_side, 1, np.exp(cells.log_p))
+    region = np.add(p > zone * SAME, p > 2 * zone * SAME, dtype=np.intp)
+    tests = np.bincount(3 * cells.null + region, cells.count, 3 * len(nulls.sd)).reshape(-1, 3)
 
-    narrow = batches(np.flatnonzero(~wide & (nulls.sd > 0)), nulls.size)
+    usable, varies = nulls.fixed_in_advance and cells.ordered_by_tails, nulls.sd > 0
+    wide = varies & (nulls.size > NARROW) if usable else varies
+    slopes = _weights(wide.astype(float) @ tests, 1 - ZONE, LEAST_CENTRE)
+    chance = np.tile(zone * wide, (2, len(sides), 1))
+    narrow = batches(np.flatnonzero(varies & ~wide), nulls.size)
 
-    def tabulate(part: slice) -> Floats:
-        jumps = np.zeros((len(sides), _GRID_POINTS, 4))
-        for batch in narrow[part]:
-            start, _, pmf = nulls.tabulate(batch, OMITTED)
-            _walk_tails(batch, start, pmf, sides, zone, members, chances, jumps)
+    def jumps_in(part: int) -> Floats:
+        jumps = np.zeros((len(sides), _GRID_POINTS, len(Sums._fields)))
+        for batch in narrow[part::PARTS]:
+            _walk_tails(batch, nulls.tabulate(batch, OMITTED), sides, zone, tests, chance, jumps)
         return jumps
 
-    jumps = sum(for_each(tabulate, blocks(len(narrow) or 1, size=-(-len(narrow) // 4))))
-    slopes = members @ wide / np.array([1, 1 - ZONE, LEAST_CENTRE, LEAST_CENTRE])
-    return Regions(
-        p, in_zone, on_shoulder, chances[0], chances[1], np.cumsum(jumps, axis=1), slopes
-    )
+    jumps = reduce(iadd, for_each(jumps_in, range(np.clip(len(narrow), 1, PARTS))))
+    return Regions(side, p, region, chance, np.cumsum(jumps, axis=1, out=jumps), np.array(slopes))
+
+
+@register_jitable
+def _weights(tests: Floats, off_zones: float, c: float) -> tuple:
+    """What multiplies a null's F in each of the `Sums`, given how many tests it has where."""
+    zoned, shouldered, central = tests[IN_ZONE], tests[ON_SHOULDER], tests[CENTRE]
+    outside = shouldered + central
+    return zoned + outside, outside / off_zones, central / c, (zoned + central) / c
 
 
 @register_jitable
@@ -95,29 +100,28 @@ def _grid_point(bits: Ints | np.int64) -> Ints:
     return np.maximum((bits >> _DROPPED_BITS) - _LOWEST, 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _walk_tails(
-    nulls: Ints, start: Ints, pmf: Floats, sides: Ints, zone: float,
-    members: Floats, chances: Floats, jumps: Floats,
+    nulls: Ints, table: Table, sides: Ints, zone: float, tests: Floats, chance: Floats,
+    jumps: Floats,
 ) -> None:  # fmt: skip
     """Walk into each null from its ends: once for its chances, then for the jumps of its F."""
+    start, end, _, pmf = table
     for j, null in enumerate(nulls):
-        off_zones = centre = 1.0
+        off_zones = c = 1.0
         for s, side in enumerate(sides):
-            at, tail, in_zone = start[j + 1] - 1 if side > 0 else start[j], 0.0, 0.0
-            while tail + pmf[at] <= 2 * zone * SAME:
-                tail += pmf[at]
-                in_zone = tail if tail <= zone * SAME else in_zone
-                at -= side
-            chances[0, s, null], chances[1, s, null] = in_zone, tail - in_zone
-            off_zones, centre = off_zones - in_zone, centre - tail
-        count = members[:, null]
-        weights = count[0], count[1] / off_zones, count[2] / centre, count[3] / centre
+            at, tail, before = end[j] - 1 if side > 0 else start[j], 0.0, 0.0
+            for region in range(CENTRE):
+                while tail + pmf[np.uint64(at)] <= (region + 1) * zone * SAME:
+                    tail, at = tail + pmf[np.uint64(at)], at - side
+                chance[region, s, null], before = tail - before, tail
+            off_zones, c = off_zones - chance[IN_ZONE, s, null], c - tail
+        weights = _weights(tests[null], off_zones, c)
         for s, side in enumerate(sides):
-            at, tail = start[j + 1] - 1 if side > 0 else start[j], 0.0
-            while tail < chances[0, s, null]:
-                tail += pmf[at]
-                point = _grid_point(np.float64(tail * SAME).view(np.int64))
-                for group in range(4):
-                    jumps[s, point, group] += weights[group] * pmf[at]
-                at -= side
+            at, tail, whole = end[j] - 1 if side > 0 else start[j], 0.0, chance[IN_ZONE, s, null]
+            while tail < whole:
+                mass, at = pmf[np.uint64(at)], at - side
+                tail += mass
+                point = np.uint64(_grid_point(np.float64(tail * SAME).view(np.int64)))
+                for group in range(len(weights)):
+                    jumps[s, point, group] += weights[group] * mass

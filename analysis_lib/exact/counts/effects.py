@@ -9,7 +9,7 @@ from scipy.special import betaincinv, gammaincinv
 
 from analysis_lib.arrays import Floats, Ints, for_each
 from analysis_lib.cells import Observations, Tests
-from analysis_lib.exact.counts import loops
+from analysis_lib.exact.counts import odds_ratios
 from analysis_lib.exact.counts.nulls import CountNulls
 
 TAIL = 0.025  # what an interval leaves on each side
@@ -65,10 +65,12 @@ def _clopper_pearson(k: Floats, n: Floats, p: Floats) -> Floats:
 
 def _cornfield(a: Floats, row: Floats, column: Floats, total: Floats) -> Floats:
     """The upper end comes from the table with its columns swapped."""
-    low = loops.lowest_odds_ratio(a, row, column, total, TAIL)
-    return np.array([low, 1 / loops.lowest_odds_ratio(row - a, row, total - column, total, TAIL)])
+    low = odds_ratios.lowest_odds_ratio(a, row, column, total, TAIL)
+    return np.array(
+        [low, 1 / odds_ratios.lowest_odds_ratio(row - a, row, total - column, total, TAIL)]
+    )
 
 
 RATE_RATIO = CountEffects(np.divide, _garwood)
 PROPORTION = CountEffects(lambda k, n, p: k / n, _clopper_pearson, lambda k, n, p: k / (n * p))
-ODDS_RATIO = CountEffects(loops.conditional_mle, _cornfield)
+ODDS_RATIO = CountEffects(odds_ratios.conditional_mle, _cornfield)

@@ -39,11 +39,15 @@ class CountNulls(Nulls):
         return cls(loops.HYPERGEOMETRIC, parameters, low, high)
 
     @cached_property
-    def size(self) -> Floats:  # type: ignore[override]
-        """By Bernstein's inequality, less than 1e-18 lies further than `half` from the mean."""
+    def _bulk(self) -> tuple[Floats, Floats]:
+        """The first and last outcomes that matter: by Bernstein's inequality, 1e-18 lies beyond."""
         half = 14 + np.sqrt(196 + 84 * self.sd**2)
-        first = np.maximum(self.mean - half, self.low)
-        return np.ceil(np.minimum(self.mean + half, self.high) - first) + 1
+        first, last = np.ceil(self.mean - half), np.floor(self.mean + half)
+        return np.maximum(first, self.low), np.minimum(last, self.high)
+
+    @cached_property
+    def size(self) -> Floats:  # type: ignore[override]
+        return self._bulk[1] - self._bulk[0] + 1
 
     @property
     def one_support(self) -> bool:
@@ -60,15 +64,15 @@ class CountNulls(Nulls):
 
     def tabulate(self, nulls: Ints, omit: float) -> Table:
         """If `omit` is 0, only an endless tail is cut."""
-        most = self.size[nulls]
-        if omit < 1e-18:  # further out than `size` counts
-            whole = self.high[nulls] - self.low[nulls] + 1
-            most = np.where(whole < np.inf, whole, np.maximum(most, self.mean[nulls] + most / 2))
-            limits.refuse_beyond(limits.MAX_SHARED_SUPPORT, most.max(), "outcomes in a support")
-        start, (outcome, pmf) = np.zeros(len(nulls) + 1, np.intp), np.empty((2, int(most.sum())))
-        room = most.astype(np.intp)
-        loops.tabulate(self.family, self.parameters, nulls, room, float(omit), start, outcome, pmf)
-        return Table(start, outcome[: start[-1]], pmf[: start[-1]])
+        first, last = (end[nulls] for end in self._bulk)
+        if omit < 1e-18:
+            high = self.high[nulls]
+            first, last = self.low[nulls], np.where(high < np.inf, high, last)
+            most = (last - first).max() + 1
+            limits.refuse_beyond(limits.MAX_SHARED_SUPPORT, most, "outcomes in a support")
+        table = Table.with_room(last - first + 1)
+        loops.tabulate(self.family, self.parameters, nulls, first, float(omit), table)
+        return table
 
     def log_ratio(self, null: Ints, outcome: Floats) -> Floats:
         """Each entry of the table against its expectation. An empty entry counts as a half."""

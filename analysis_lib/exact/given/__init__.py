@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from analysis_lib import limits
 from analysis_lib.arrays import distinct
-from analysis_lib.cells import Tests, in_place
+from analysis_lib.cells import Cells, Tests, in_place
 from analysis_lib.exact import arguments, counts
 from analysis_lib.exact.given.nulls import IntegerNulls, ListedNulls
 from analysis_lib.exact.given.permutations import UniformNulls
@@ -88,8 +88,10 @@ def _from_pmf(x: ArrayLike, support: ArrayLike, pmf: ArrayLike, alternative: Alt
         rule = f"{OUTSIDE} ({len(support):,} values from {support[0]:g} to {support[-1]:g})"
         arguments.require(inside[row], x, complete, index, rule)
     nulls = ListedNulls(np.zeros(len(support), np.intp), support, np.log(pmf))
-    null, outcome = np.zeros(len(example), np.intp), support[nearest]
-    return Tests.collect("from_null", nulls, null, outcome, complete, index, alternative, row)
+    seen, cell = np.unique(nearest, return_inverse=True)
+    cell = cell[row]
+    cells = Cells.evaluate(nulls, alternative, 0 * seen, support[seen], np.bincount(cell))
+    return Tests("from_null", cells, in_place(cell, complete), index)
 
 
 def _require_valid(law: Any) -> None:
@@ -114,10 +116,11 @@ def _from_family(
 ) -> Tests:
     """`family(**given)` is a scipy distribution. The work is done on the distinct rows."""
     (x, *values), complete, index = arguments.columns(x=x, **given)
+    if x.dtype.kind == "f":
+        x = np.where(np.abs(x - np.rint(x)) <= 1e-9, np.rint(x), x)
     row, example = distinct(*values, x)
     parameters = {key: value[example] for key, value in zip(given, values, strict=True)}
     k = x[example].astype(float)
-    k = np.where(np.abs(k - np.rint(k)) <= 1e-9, np.rint(k), k)
     law = family(**parameters)
     _require_valid(law)
     log_mass = law.logpmf(k)
@@ -145,4 +148,5 @@ def _from_family(
         if name == "randint"
         else IntegerNulls(lambda of, k: laws(of).logpmf(k), low, high, median, rarest)
     )
-    return Tests.collect("from_null", nulls, null, k, complete, index, alternative, row)
+    cells = Cells.evaluate(nulls, alternative, null, k, np.bincount(row))
+    return Tests("from_null", cells, in_place(row, complete), index)

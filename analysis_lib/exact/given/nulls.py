@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # its subpackages load when they are first used
 
 from analysis_lib import limits
-from analysis_lib.arrays import Floats, Ints, batches, blocks
+from analysis_lib.arrays import Floats, Ints, batches, blocks, ranges
 from analysis_lib.exact.totals import log_pvalues
 from analysis_lib.nulls import EQUALLY_PROBABLE, Alternative, Evidence, Nulls, Table
 
@@ -21,7 +21,7 @@ class ListedNulls(Nulls):
 
     def __init__(self, null: Ints, outcome: Floats, log_pmf: Floats) -> None:
         self.null, self.outcome, self.log_pmf, pmf = null, outcome, log_pmf, np.exp(log_pmf)
-        self.start = np.append(0, np.cumsum(np.bincount(null)))
+        self.pmf, self.start = pmf, np.append(0, np.cumsum(np.bincount(null)))
         self.size = np.diff(self.start).astype(float)
         self.mean = np.bincount(null, pmf * outcome).astype(float)
         variance = np.bincount(null, pmf * (outcome - self.mean[null]) ** 2)
@@ -43,10 +43,7 @@ class ListedNulls(Nulls):
         return len(self.mean) == 1
 
     def tabulate(self, nulls: Ints, omit: float) -> Table:
-        length = self.start[nulls + 1] - self.start[nulls]
-        start = np.append(0, np.cumsum(length))
-        at = np.arange(start[-1]) + np.repeat(self.start[nulls] - start[:-1], length)
-        return Table(start, self.outcome[at], np.exp(self.log_pmf[at]))
+        return Table(self.start[nulls], self.start[nulls + 1], self.outcome, self.pmf)
 
     def log_mass(self, null: Ints, outcome: Floats) -> Floats:
         return self.log_pmf[np.searchsorted(self.outcome, outcome)]  # of the only null
@@ -94,26 +91,25 @@ class IntegerNulls(ListedNulls):
         median: Floats,
         rarest: Floats,
     ) -> None:
-        nulls, reach = np.arange(len(median)), np.where(high - low <= WRITTEN_WHOLE, np.inf, 8)
+        nulls, radius = np.arange(len(median)), np.where(high - low <= WRITTEN_WHOLE, np.inf, 8)
         while True:
-            first, last = np.maximum(median - reach, low), np.minimum(median + reach, high)
+            first, last = np.maximum(median - radius, low), np.minimum(median + radius, high)
             length = (last - first + 1).astype(np.intp)
             limits.refuse_beyond(limits.MAX_SUPPORT, length.max(initial=0), "outcomes in a null")
             limits.refuse_beyond(limits.MAX_TABULATED, length.sum(), "outcomes in all the nulls")
             below = np.where(first > low, log_f(nulls, first) + np.log(length), -np.inf)
             above = np.where(last < high, log_f(nulls, last) + np.log(length), -np.inf)
             # Once the lower tail is covered, so is the mode, and the pmf only falls from `last`.
-            long = (reach > WRITTEN_TAIL) & (high - low > limits.MAX_SUPPORT)
+            long = (radius > WRITTEN_TAIL) & (high - low > limits.MAX_SUPPORT)
             short = np.where(long, below, np.maximum(below, above)) > rarest + LOG_NEGLIGIBLE
             if not short.any():
                 break
-            reach[short] = np.ceil(1.5 * reach[short])
+            radius[short] = np.ceil(1.5 * radius[short])
         self.log_f, self.high, self.last = log_f, high, last
         self.cut = {"less": first > low, "greater": last < high, "two-sided": length <= high - low}
         self.unfinished, heavy = above > rarest + LOG_NEGLIGIBLE, above > LOG_NEGLIGIBLE
 
-        null = np.repeat(nulls, length)
-        outcome = np.arange(len(null)) + (last + 1 - np.cumsum(length))[null]
+        null, outcome = ranges(first, last + 1)
         log_pmf = np.hstack([[], *(log_f(null[at], outcome[at]) for at in blocks(len(null)))])
         if (np.bincount(null, np.exp(log_pmf))[~heavy] < 1 - 1e-6).any():
             raise ValueError("This null has gaps or far modes. Give it as a pair (support, pmf).")

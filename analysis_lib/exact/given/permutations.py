@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from analysis_lib.arrays import Floats, Ints, distinct
-from analysis_lib.cells import Tests
+from analysis_lib.arrays import Floats, Ints, distinct, ranges
+from analysis_lib.cells import Cells, Tests, in_place
 from analysis_lib.exact import arguments
 from analysis_lib.nulls import Alternative, Evidence, Nulls, Table
 
@@ -34,10 +34,10 @@ class UniformNulls(Nulls):
         return Evidence(log_p, np.minimum(lower, upper), np.log(1 / outcomes))
 
     def tabulate(self, nulls: Ints, omit: float) -> Table:
-        size = self.outcomes[nulls].astype(np.intp)
-        start = np.append(0, np.cumsum(size))
-        outcome = np.arange(start[-1]) + np.repeat(self.low[nulls] - start[:-1], size)
-        return Table(start, outcome, np.repeat(1 / size, size))
+        table = Table.with_room(size := self.outcomes[nulls])
+        null, table.outcome[:] = ranges(self.low[nulls], self.high[nulls] + 1)
+        table.pmf[:] = 1 / size[null]
+        return table
 
     def log_min_p(self, alternative: Alternative) -> Floats:
         return np.zeros(len(self.low)) if alternative == "two-sided" else np.log(1 / self.outcomes)
@@ -70,4 +70,6 @@ def permutation(exceedances: ArrayLike, permutations: ArrayLike) -> Tests:
     arguments.require(b <= total, b, *where, "exceedances cannot exceed permutations")
     null, example = distinct(total)
     nulls = UniformNulls(np.zeros(len(example)), total[example].astype(float))
-    return Tests.collect("permutation", nulls, null, b, *where, "less")
+    cell, example = distinct(null, b)
+    cells = Cells.evaluate(nulls, "less", null[example], b[example], np.bincount(cell))
+    return Tests("permutation", cells, in_place(cell, complete), index)

@@ -1,8 +1,11 @@
 """Wilcoxon's tests, given each row's ties.
 
-`samples` sorts the rows, and `ties` reduces each to its statistic and its pattern of ties. A
-pattern defines a sum of permuted `scores`, whose null is found by `counting` or, failing that, by
-`approximation`.
+- `wilcoxon` has the two tests, whose input `matrices` checks.
+- `groups` and `pairs` reduce each row to a statistic and a pattern of ties.
+- `patterns` keeps each pattern once, and makes the cells.
+- `nulls` reads a pattern as a sum of permuted `scores`. Its null is found by `counting` or, failing
+  that, by `approximation`, which draws on `edgeworth` and `inversion`.
+- `effects` and `shifts` give what is asked for later: effect sizes, and shuffled labels.
 """
 
 from analysis_lib.exact.ranks.wilcoxon import rank_sum, signed_rank

@@ -11,27 +11,28 @@ import math
 import numpy as np
 
 from analysis_lib.arrays import Floats, Ints
+from analysis_lib.compiled import allocating, kernel, routine
 from analysis_lib.exact.ranks import scores
 from analysis_lib.exact.ranks.counting import count_in_lists
 from analysis_lib.exact.ranks.edgeworth import LUMPY, SETTLED, expand, next_on_lattice
 from analysis_lib.exact.ranks.inversion import invert
-from analysis_lib.exact.ranks.scores import PAIRED, Pattern, Records, kernel, log_choose, routine
+from analysis_lib.exact.ranks.scores import PAIRED, Patterns, Records, log_choose
 
 SLACK = 0.004  # the error that one case may have, relative to the whole tail
 LOG_NEGLIGIBLE, LOG_UNDERFLOW = math.log(1e-5), -650
 
 
 @kernel
-def tails(numbers: Pattern, start: Ints, end: Ints, signs: Ints, thresholds: Floats) -> Floats:
+def tails(patterns: Patterns, signs: Ints, thresholds: Floats) -> Floats:
     """log P(sign * sum >= threshold) and log P(sign * sum = threshold), for each pattern."""
-    found = np.empty((2, len(start)))
+    found, room = np.empty((2, len(thresholds))), scores.room_for(patterns)
     for j, threshold in enumerate(thresholds):
-        strata, groups = scores.unpack(numbers[start[j] : end[j]])[:2]
+        strata, groups = scores.unpack(patterns, j, room)[:2]
         if signs[j] < 0:
             scores.negate(strata)
         step = scores.lattice_step(strata, groups)
         log_tail, log_mass, verdict = expand(strata, groups, threshold, step, 0.0)
-        if verdict == LUMPY and numbers[start[j]] != PAIRED:
+        if verdict == LUMPY and patterns.numbers[patterns.start[j]] != PAIRED:
             if len(strata) > 1:
                 table, passed = count_in_lists(strata, groups, threshold)
                 mass = table[0, 1] if len(table) else 0.0
@@ -53,7 +54,7 @@ def _an_end_dominates(s: Records, groups: Records) -> bool:
     return len(groups) <= 3 or 3 * max(groups[0].size, groups[-1].size) > s.size
 
 
-@routine
+@allocating
 def _conditioned(strata: Records, groups: Records, threshold: float) -> tuple[float, float]:
     """The tail of one stratum, as a mixture over the numbers drawn from the groups at its ends."""
     s = strata[0]
@@ -128,7 +129,7 @@ def _shorten_jumps(strata: Records, groups: Records, threshold: float) -> float:
     return threshold
 
 
-@routine
+@allocating
 def _inverted(strata: Records, groups: Records, threshold: float) -> tuple[float, float]:
     """Inversion is accurate on the side away from the mean, so a negative threshold is mirrored."""
     step, highest = scores.lattice_step(strata, groups), scores.extreme(strata, groups, 1.0)[0]

@@ -10,15 +10,16 @@ import math
 import numpy as np
 
 from analysis_lib.arrays import Floats, Ints
+from analysis_lib.compiled import allocating, routine
 from analysis_lib.exact.ranks import scores
-from analysis_lib.exact.ranks.scores import ROUND_OFF, Records, log_choose, routine
+from analysis_lib.exact.ranks.scores import ROUND_OFF, Records, log_choose
 
 # The second of each pair is for untied rows, which share a few patterns.
 MOST_WORK = 1_300_000, 30_000_000  # 20 v 20, and 50 v 50
 MOST_PAIRS = 60, 300
 MOST_OTHERS = 28, 74  # values outside the largest tie group
 MOST_LISTED, MOST_LISTED_IN_STRATA = 1_000, 20_000  # outcomes
-LISTING_COST = 100  # work per listed outcome
+LISTING_COST = 500  # work per listed outcome
 
 
 @routine
@@ -50,17 +51,17 @@ def plan(strata: Records, groups: Records, paired: bool, span: float) -> tuple[f
 def _most_sums(s: Records, groups: Records) -> float:
     """A bound on a stratum's distinct sums, which the draws outside its largest group settle."""
     k, largest = min(s.drawn, s.size - s.drawn), scores.largest_group(s, groups)
-    by_sizes, by_draws, others, below, above = 1.0, 1.0, 0, 0.0, 0.0
-    for g in range(s.first, s.end):
-        if g != largest:
-            size, others = groups[g].size, others + 1
-            below, above = below + size * (g < largest), above + size * (g > largest)
-            by_sizes, by_draws = by_sizes * (min(size, k) + 1), by_draws * ((k + others) / others)
+    by_sizes, below, above = 1.0, 0.0, 0.0
+    for group in groups[s.first : largest]:
+        by_sizes, below = by_sizes * (min(group.size, k) + 1), below + group.size
+    for group in groups[largest + 1 : s.end]:
+        by_sizes, above = by_sizes * (min(group.size, k) + 1), above + group.size
+    by_draws = math.exp(log_choose(k + s.end - s.first - 1, k))
     by_ranks = (below + 1) * (above + 1) * (np.floor((below**2 + above**2) / 2) + 1)
     return min(by_sizes, np.rint(by_draws), by_ranks)
 
 
-@routine
+@allocating
 def count_on_lattice(strata: Records, groups: Records, step: float) -> Floats:
     """The chances of the smallest sum, of one step more, and so on."""
     pmf = np.ones(1)
@@ -77,7 +78,7 @@ def count_on_lattice(strata: Records, groups: Records, step: float) -> Floats:
     return pmf
 
 
-@routine
+@allocating
 def _add_subset_sum(pmf: Floats, lowest: Ints, k: int) -> Floats:
     n = len(lowest) - 1
     width, each = len(pmf) + lowest[n] - lowest[n - k] - lowest[k], math.exp(-log_choose(n, k))
@@ -94,7 +95,7 @@ def _add_subset_sum(pmf: Floats, lowest: Ints, k: int) -> Floats:
     return ways[k, :width]
 
 
-@routine
+@allocating
 def count_in_lists(strata: Records, groups: Records, threshold: float) -> tuple[Floats, float]:
     """The possible sums in ascending order with their chances, in an array of two columns.
 
@@ -116,7 +117,7 @@ def count_in_lists(strata: Records, groups: Records, threshold: float) -> tuple[
     return table, passed
 
 
-@routine
+@allocating
 def _add_stratum(table: Floats, s: Records, groups: Records) -> Floats:
     start = np.zeros(2, np.intp)  # of the list for each number drawn, from `fewest` to `most`
     start[1], fewest, most, left, k = len(table), 0, 0, s.size, s.drawn

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from analysis_lib.compiled import routine
 from analysis_lib.exact.ranks import scores
 from analysis_lib.exact.ranks.inversion import FIRST_LUMPS, faintness
-from analysis_lib.exact.ranks.scores import ROUND_OFF, Records, routine
+from analysis_lib.exact.ranks.scores import ROUND_OFF, Records
 
 TOLERANCE = 0.03  # for each source of error, relative to the tail
 SETTLED, LUMPY, FAR_OUT = range(3)
@@ -44,8 +45,9 @@ def expand(
     ripple, most_ripple, coins = 0.0, max(allowed, TOLERANCE / (abs(z) + 1)), 0.0
     for s in strata:
         coins += s.copies * s.drawn * (1 - s.drawn / s.size)
-        for g in range(s.first, s.end):
-            groups[g].chance = s.drawn / s.size
+        chance = s.drawn / s.size
+        for group in groups[s.first : s.end]:
+            group.chance = chance
     coins_left = min(max(1 + skewness * z, 0.2), 1.0)  # in the short tail of a skewed sum
     # Lumps more than two gaps apart have values between them, which many coins smooth over.
     frequency = max(math.pi / (1 + 5 / coins), FIRST_LUMPS, min(3.5 * gap / sd, math.pi)) / gap

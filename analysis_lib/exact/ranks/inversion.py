@@ -11,8 +11,9 @@ from cmath import rect
 import numpy as np
 
 from analysis_lib.arrays import Floats
+from analysis_lib.compiled import allocating, routine
 from analysis_lib.exact.ranks import scores
-from analysis_lib.exact.ranks.scores import Records, routine
+from analysis_lib.exact.ranks.scores import Records
 
 FAINT = 5.5  # minus the log of a characteristic function that is negligible
 RESOLUTION = 0.05  # the share of the tail that may lie too near the threshold to tell its side
@@ -21,7 +22,7 @@ MOST_FREQUENCIES = 2**16
 TURNS = np.exp(2j * np.pi * np.arange(512) / 512)
 
 
-@routine
+@allocating
 def invert(strata: Records, groups: Records, point: float, step: float) -> tuple[float, float]:
     """log P(sum >= point) and log P(sum = point), for a point of the lattice that is at least 0."""
     sd = math.sqrt(scores.cumulants(strata, groups)[0])
@@ -156,11 +157,12 @@ def faintness(strata: Records, groups: Records, frequency: float) -> tuple[float
     fading, scatter, per_score = 0.0, 0.0, frequency * len(TURNS) / (2 * math.pi)
     for s in strata:
         variance, crowding, resultant = 1e-300, 0.0, 0j
-        for g in range(s.first, s.end):
-            each = groups[g].chance * (1 - groups[g].chance)
-            weight = groups[g].size * each
+        for group in groups[s.first : s.end]:
+            each = group.chance * (1 - group.chance)
+            weight = group.size * each
             variance, crowding = variance + weight, crowding + weight * each
-            resultant += weight * TURNS[math.floor(per_score * groups[g].score) % len(TURNS)]
+            turn = TURNS[math.floor(per_score * group.score) & (len(TURNS) - 1)]
+            resultant += complex(weight * turn.real, weight * turn.imag)
         alike = math.sqrt(resultant.real**2 + resultant.imag**2) / variance
         # Independent draws would give alike ** variance. A small pool keeps it from falling to 0.
         floor = 0.6 * math.sqrt(crowding / variance) + 1e-9

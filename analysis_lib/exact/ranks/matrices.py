@@ -1,6 +1,6 @@
 """Turn the groups that users pass to a rank test into one checked matrix."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,27 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from analysis_lib import limits
-from analysis_lib.arrays import BLOCK, Ints, blocks, for_each
+from analysis_lib.arrays import BLOCK, Floats, Ints, blocks, for_each
 from analysis_lib.exact import arguments
 
 Matrix = Any
 """An array, or a sparse array of compressed rows. Python's integers hold what floats cannot."""
+Rows = Ints | slice
 LARGEST_EXACT = 2**53
+LARGE = 2**45  # from here on, floats are too coarse to tell whole numbers from round-off
+HUGE = 1e307  # stands for infinity, so that equal infinities differ by 0
+
+
+class Parts(NamedTuple):
+    """Dense rows in parts: x and y of the first stratum, then of the second, and so on.
+
+    Part j is `values[:, edges[j] : edges[j + 1]]`. If it comes from a sparse matrix, its first zero
+    stands for `zeros[j]` further ones.
+    """
+
+    values: Floats
+    edges: Ints
+    zeros: Ints
 
 
 def side_by_side(**groups: ArrayLike) -> tuple[Matrix, int, pd.Index | None]:
@@ -74,6 +89,14 @@ def _dtypes(group: Any) -> list:
     return [getattr(group, "dtype", np.dtype(object))]
 
 
+def batches(matrix: Matrix, rows: Ints | None) -> list[Rows]:
+    """These rows, or all, in batches that stay in the cache."""
+    count, width = matrix.shape
+    if rows is None:
+        return list(blocks(count, width, 2 * BLOCK))
+    return [rows[block] for block in blocks(len(rows), width, 2 * BLOCK)]
+
+
 def is_vast(matrix: Matrix) -> bool:
     """Whether there may be whole numbers that floats would round."""
     if matrix.dtype.kind not in "iu" or matrix.dtype.itemsize < 8:
@@ -82,16 +105,24 @@ def is_vast(matrix: Matrix) -> bool:
 
 
 def within_floats(matrix: Matrix) -> Matrix:
-    """Floats that rank as these values do, and can spare their last bit."""
+    """Floats that rank as these values do, with the large ones moved down to whole numbers."""
     if sparse.issparse(matrix):
         entries = within_floats(matrix.data), matrix.indices, matrix.indptr
         return sparse.csr_array(entries, matrix.shape)
     floats = matrix.astype(float, copy=False)
-    if np.fmax.reduce(np.abs(floats), None, initial=0) >= 2**50:
-        floats, large = floats.copy(), np.abs(floats) >= 2**50
-        position = np.unique(np.abs(matrix[large].astype(object)), return_inverse=True)[1]
-        floats[large] = np.sign(floats[large]) * (2**50 + position)
+    if np.fmax.reduce(np.abs(floats), None, initial=0) >= LARGE:
+        floats, large = floats.copy(), np.abs(floats) >= LARGE
+        place = np.unique(matrix[large], return_inverse=True)[1]
+        floats[large] = 1.5 * LARGE * np.sign(floats[large]) + place
     return floats
+
+
+def near_zero(matrix: Matrix) -> Matrix:
+    """A copy in floats. Rows of vast integers are shifted first, to keep their differences."""
+    if not sparse.issparse(matrix) and is_vast(matrix):
+        origin = np.ma.median(np.ma.masked_invalid(matrix.astype(float)), axis=1).filled(0)
+        matrix = matrix.astype(object) - np.frompyfunc(int, 1, 1)(origin)[:, None]
+    return matrix.astype(float)
 
 
 def paired_with(x: Any, y: Any) -> Any:

@@ -8,31 +8,30 @@ sum has mean 0, and what is left behind adds up to minus what is drawn.
 """
 
 import math
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-from zlib import crc32
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
-
-
-def kernel(function: Callable) -> Callable:
-    """Compile and cache. numba watches only the kernel's own file, so its name tracks the rest."""
-    function.__qualname__ += f"_{SOURCES:x}"
-    return njit(cache=True, nogil=True, error_model="numpy")(function)
-
-
-routine = register_jitable(error_model="numpy")  # for kernels alone to call
+from analysis_lib.arrays import Ints
+from analysis_lib.compiled import allocating, routine
 
 Pattern = NDArray[np.int32]
 """For each stratum: how many values are drawn, the number of tie groups, and their sizes."""
 PAIRED = -1  # in place of the number drawn
+
+
+class Patterns(NamedTuple):
+    """The j-th pattern is `numbers[start[j] : end[j]]`."""
+
+    numbers: Pattern
+    start: Ints
+    end: Ints
+
+    def of(self, chosen: Ints | slice) -> "Patterns":
+        return Patterns(self.numbers, self.start[chosen], self.end[chosen])
+
 
 Records = Any
 GROUP = np.dtype([("size", "i8"), ("score", "f8"), ("chance", "f8"), ("heads", "c16")])
@@ -45,37 +44,59 @@ ROUND_OFF = 0.01  # sums this close are equal
 LOG_FACTORIAL = gammaln(np.arange(1.0, 2049))
 
 
-@routine
-def unpack(pattern: Pattern) -> tuple[Records, Records, int, float, int]:
+@allocating
+def room_for(patterns: Patterns) -> tuple[Records, Records]:
+    longest = 0
+    for j in range(len(patterns.start)):
+        longest = max(longest, patterns.end[j] - patterns.start[j])
+    return np.empty(longest, STRATUM), np.empty(2 * longest, GROUP)
+
+
+@allocating
+def unpack(patterns: Patterns, j: int, room: tuple) -> tuple[Records, Records, int, float, int]:
     """The strata whose sums can vary, and their groups; the number of values; the null mean of the
     ranks, with van Elteren's weights; and the common denominator of those weights."""
-    strata: Records = np.empty(len(pattern), STRATUM)
-    groups: Records = np.empty(2 * len(pattern), GROUP)
-    at, kept, end, samples, mean, denominator = 0, 0, 0, 0, 0.0, 1
-    while at < len(pattern):
-        drawn, sizes = pattern[at], pattern[at + 2 : at + 2 + pattern[at + 1]]
-        n, below = sizes.sum(), 0
-        at, samples, mean = at + 2 + len(sizes), samples + n, mean + drawn / 2
-        if drawn == PAIRED:
-            for size in sizes:
-                rank, s = below + (size + 1) / 2, strata[kept]
-                s.first, s.end, s.size, s.drawn, s.copies = end, end + 2, 2, 1, size
-                groups[end].size, groups[end].score = 1, -rank
-                groups[end + 1].size, groups[end + 1].score = 1, rank
-                kept, end, below = kept + 1, end + 2, below + size
-            return strata[:kept], groups[:end], n, n / 4, n + 1
-        if len(sizes) > 1 and 0 < drawn < n:
-            s, kept = strata[kept], kept + 1
-            s.first, s.end, s.size, s.drawn, s.copies = end, end + len(sizes), n, drawn, 1
-            for size in sizes:
-                groups[end].size, groups[end].score = size, 2 * below + size - n
-                end, below = end + 1, below + size
-            denominator = min(denominator * (n + 1) // math.gcd(denominator, n + 1), FINEST)
-    for s in strata[:kept]:
-        weight = denominator / (s.size + 1)
-        for group in groups[s.first : s.end]:
-            group.score *= weight
+    strata, groups = room
+    pattern = patterns.numbers[patterns.start[j] : patterns.end[j]]
+    read = (
+        _read_pairs(pattern[2:], strata, groups)
+        if pattern[0] == PAIRED
+        else _read_strata(pattern, strata, groups)
+    )
+    kept, end, samples, mean, denominator = read
     return strata[:kept], groups[:end], samples, mean, denominator
+
+
+@routine
+def _read_pairs(sizes: Pattern, strata: Records, groups: Records) -> tuple:
+    n = 0
+    for g, size in enumerate(sizes):
+        rank, s, n = n + (size + 1) / 2, strata[g], n + size
+        s.first, s.end, s.size, s.drawn, s.copies = 2 * g, 2 * g + 2, 2, 1, size
+        groups[2 * g].size, groups[2 * g].score = 1, -rank
+        groups[2 * g + 1].size, groups[2 * g + 1].score = 1, rank
+    return len(sizes), 2 * len(sizes), n, n / 4, n + 1
+
+
+@routine
+def _read_strata(pattern: Pattern, strata: Records, groups: Records) -> tuple:
+    kept, end, samples, mean, denominator = 0, 0, 0, 0.0, 1
+    while len(pattern):
+        drawn, sizes, pattern = pattern[0], pattern[2 : 2 + pattern[1]], pattern[2 + pattern[1] :]
+        n = 0
+        for g, group in enumerate(groups[end : end + len(sizes)]):
+            group.size, group.score, n = sizes[g], 2 * n + sizes[g], n + sizes[g]
+        samples, mean = samples + n, mean + drawn / 2
+        if len(sizes) > 1 and 0 < drawn < n:
+            s = strata[kept]
+            s.first, s.end, s.size, s.drawn, s.copies = end, end + len(sizes), n, drawn, 1
+            denominator = min(denominator * (n + 1) // math.gcd(denominator, n + 1), FINEST)
+            kept, end = kept + 1, s.end
+    for s in strata[:kept]:
+        n, weight = s.size, denominator / (s.size + 1)
+        for group in groups[s.first : s.end]:
+            group.score = (group.score - n) * weight
+    return kept, end, samples, mean, denominator
 
 
 @routine
@@ -90,8 +111,9 @@ def lattice_step(strata: Records, groups: Records) -> float:
     """All sums differ by multiples of this; 0 if the weights have no common denominator."""
     step = 0
     for s in strata:
-        for g in range(s.first + 1, s.end):
-            gap = groups[g].score - groups[g - 1].score
+        lowest = groups[s.first].score
+        for group in groups[s.first + 1 : s.end]:
+            gap = group.score - lowest
             if abs(gap - np.rint(gap)) > 1e-7:
                 return 0.0
             step = 1 if step == 1 else math.gcd(step, int(gap + 0.5))
@@ -110,12 +132,13 @@ def extreme(strata: Records, groups: Records, sign: float) -> tuple[float, float
     """The largest value of `sign` times the sum, and its log probability."""
     total, log_chance = 0.0, 0.0
     for s in strata:
-        left, g = s.drawn if sign > 0 else s.size - s.drawn, s.end - 1
-        while left > groups[g].size:
-            total += s.copies * groups[g].size * groups[g].score
-            left, g = left - groups[g].size, g - 1
-        total += s.copies * left * groups[g].score
-        log_chance += s.copies * (log_choose(groups[g].size, left) - log_choose(s.size, s.drawn))
+        left = s.drawn if sign > 0 else s.size - s.drawn
+        for group in groups[s.first : s.end][::-1]:
+            total += s.copies * min(left, group.size) * group.score
+            if left <= group.size:
+                break
+            left -= group.size
+        log_chance += s.copies * (log_choose(group.size, left) - log_choose(s.size, s.drawn))
     return total, log_chance
 
 
@@ -143,10 +166,10 @@ def cumulants(strata: Records, groups: Records) -> tuple[float, float, float]:
 @routine
 def largest_group(s: Records, groups: Records) -> int:
     largest, size = 0, 0
-    for g in range(s.first, s.end):
-        if groups[g].size > size:
-            largest, size = g, groups[g].size
-    return largest
+    for g, group in enumerate(groups[s.first : s.end]):
+        if group.size > size:
+            largest, size = g, group.size
+    return s.first + largest
 
 
 @routine

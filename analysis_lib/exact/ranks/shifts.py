@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from analysis_lib.arrays import Floats, Ints, batches
+from analysis_lib.compiled import kernel, routine
+from analysis_lib.exact.ranks.matrices import HUGE
 from analysis_lib.exact.ranks.nulls import RankNulls
-from analysis_lib.exact.ranks.scores import PAIRED, Records, kernel, routine
+from analysis_lib.exact.ranks.scores import PAIRED, Patterns, Records
 
 EACH_SIDE = 0.025
-HUGE = 1e307  # stands for infinity, so that equal infinities differ by 0
 RUN = np.dtype([("value", "f8"), ("count", "f8")])  # equal values; how many are no larger
 
 
@@ -27,13 +28,13 @@ def critical_distances(sizes: Ints, paired: bool) -> Floats:
     numbers = np.ones(start[-1], np.int32)
     numbers[start[:-1]], numbers[start[:-1] + 1] = PAIRED if paired else n_x.ravel(), n.ravel()
     start = start[:: n.shape[1]].copy()
-    nulls = RankNulls(numbers, start[:-1], start[1:], stratified=not paired)
+    nulls = RankNulls(Patterns(numbers, start[:-1], start[1:]), stratified=not paired)
     # These nulls have lighter tails than the normal, so its quantile errs on the safe side.
     heaviest = 1 if paired else ((n_x > 0) * (n_x < n) / (n + 1)).max(axis=1)
     distance = -ndtri(EACH_SIDE) * nulls.sd + heaviest / 2
     for batch in batches(np.flatnonzero(~nulls.approximate), nulls.size):
-        start, outcome, pmf = nulls.tabulate(batch, 0)
-        for null, first, end in zip(batch, start[:-1], start[1:], strict=True):
+        starts, ends, outcome, pmf = nulls.tabulate(batch, 0)
+        for null, first, end in zip(batch, starts, ends, strict=True):
             quantile = np.searchsorted(np.cumsum(pmf[first:end]), EACH_SIDE - 1e-12)
             distance[null] = nulls.mean[null] - outcome[first + quantile]
     return distance
@@ -41,11 +42,11 @@ def critical_distances(sizes: Ints, paired: bool) -> Floats:
 
 @kernel
 def shift_quantiles(
-    values: Floats, edges: Ints, unlisted: Ints, paired: bool, offsets: Floats
+    values: Floats, edges: Ints, zeros: Ints, paired: bool, offsets: Floats
 ) -> Floats:
     """For each row, the differences that lie `offsets[row]` above the middle of their weight.
 
-    The first three arguments are `Sorted` rows. If `paired`, x holds half the differences and y
+    The first three arguments are sorted `Parts`. If `paired`, x holds half the differences and y
     their negatives, so that x - y gives Walsh's averages.
     """
     found = np.empty(offsets.shape)
@@ -59,7 +60,7 @@ def shift_quantiles(
                 if np.isnan(row[i]):
                     break
                 value = min(max(row[i], -HUGE), HUGE)
-                at, n = at + (value != previous), n + 1 + (value == 0 != previous) * unlisted[part]
+                at, n = at + (value != previous), n + 1 + (value == 0 != previous) * zeros[part]
                 runs[at - 1].value, runs[at - 1].count, previous = value, n, value
             start[part + 1] = at
             if part % 2 == 0:

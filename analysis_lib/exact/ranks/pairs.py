@@ -1,0 +1,101 @@
+"""Rank the differences of paired samples."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from analysis_lib.arrays import Floats, Ints
+from analysis_lib.compiled import kernel
+from analysis_lib.exact.ranks import matrices
+from analysis_lib.exact.ranks.matrices import HUGE, Matrix, Parts, Rows
+from analysis_lib.exact.ranks.scores import PAIRED, Pattern
+
+EPSILON = float(np.finfo(float).eps)
+CANCELLED = 128 * EPSILON  # relative round-off in differences that were taken before we saw them
+MOST_ERROR = 0.25  # whole numbers are exact, so they never tie by round-off
+
+
+@dataclass(frozen=True)
+class Pairs:
+    values: Matrix
+    """The columns of x, and then those of y if there is one."""
+    sign: Ints
+    """For each pair: 1, or -1 if its members are exchanged."""
+    stratified: ClassVar[bool] = False
+    paired: ClassVar[bool] = True
+
+    def rank(self, rows: Rows) -> tuple[Floats, Pattern]:
+        """Each row's positive ranks less their null mean, NaN if it is untestable; and its ties."""
+        difference, error = self._differences(rows)
+        return _rank_signed(difference * self.sign, error, np.argsort(np.abs(difference), axis=1))
+
+    def batches(self, rows: Ints | None = None) -> list[Rows]:
+        return matrices.batches(self.values, rows)
+
+    def shuffled(self, rng: np.random.Generator) -> "Pairs":
+        return replace(self, sign=rng.choice([-1, 1], len(self.sign)))
+
+    def amounts(self, rows: Rows) -> Parts:
+        """The complete pairs, whose means are compared. Differences alone have no such means."""
+        x, y = (member.astype(float) for member in self._members(rows))
+        incomplete = 0 * self._differences(rows)[0]  # NaN or 0
+        return self._parts(x + incomplete, y + (incomplete if self._has_y else np.nan))
+
+    def sorted(self, rows: Rows) -> Parts:
+        """Half the differences and their negatives, so that x - y gives Walsh's averages."""
+        difference, error = self._differences(rows)
+        difference[np.abs(difference) <= error] = 0
+        return self._parts(np.sort(difference / 2), np.sort(-difference / 2))
+
+    @property
+    def _has_y(self) -> bool:
+        return self.values.shape[1] > len(self.sign)
+
+    @cached_property
+    def _exact_type(self) -> type:
+        return object if matrices.is_vast(self.values) else float
+
+    def _members(self, rows: Rows) -> list[NDArray]:
+        block = self.values[rows]
+        block = block.toarray() if sparse.issparse(block) else block
+        x, y = np.hsplit(block.astype(self._exact_type, "C", copy=False), [len(self.sign)])
+        return [x, y if self._has_y else np.zeros(x.shape, x.dtype)]
+
+    def _differences(self, rows: Rows) -> tuple[Floats, Floats]:
+        """x - y, and how far round-off may have moved it."""
+        x, y = self._members(rows)
+        dtype = self.values.dtype
+        precision = max(np.finfo(dtype).eps / 2 if dtype.kind == "f" else 0, 2 * EPSILON)
+        with np.errstate(invalid="ignore", over="ignore"):  # equal infinities have no difference
+            difference = np.clip((x - y).astype(float, copy=False), -HUGE, HUGE)
+            size = (np.abs(x) + np.abs(y)).astype(float, copy=False)
+        error = size * float(precision if self._has_y else CANCELLED)
+        return difference, np.minimum(error, MOST_ERROR)
+
+    def _parts(self, x: Floats, y: Floats) -> Parts:
+        return Parts(np.hstack([x, y]), np.arange(3) * len(self.sign), np.zeros(2, np.intp))
+
+
+@kernel
+def _rank_signed(difference: Floats, error: Floats, order: Ints) -> tuple[Floats, Pattern]:
+    """`order` sorts each row's differences by their absolute values."""
+    centred = np.empty(len(order))
+    patterns = np.zeros((len(order), order.shape[1] + 3), np.int32)
+    for r in range(len(order)):
+        at, n, size, signs, total, previous, previous_error = 1, 0, 0, 0, 0, np.nan, 0.0
+        for column in order[r]:
+            value, its_error = abs(difference[r, column]), error[r, column]
+            if value > its_error:
+                tied = (value == previous) | (value - previous <= its_error + previous_error)
+                at, size, signs = at + (not tied), size * tied + 1, signs * tied
+                sign, n = 1 if difference[r, column] > 0 else -1, n + 1
+                # This value has the doubled mid-rank 2n - size + 1, and raises its ties' by 1.
+                total, signs = total + sign * (2 * n - size + 1) + signs, signs + sign
+                patterns[r, at], previous, previous_error = size, value, its_error
+        patterns[r, 0], patterns[r, 1], patterns[r, -1] = PAIRED, at - 1, at + 1
+        centred[r] = np.nan if np.isnan(difference[r, order[r, 0]]) else total / 4
+    return centred, patterns
