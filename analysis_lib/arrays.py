@@ -119,6 +119,12 @@ def _dense_ranks(column: NDArray) -> tuple[Ints, int]:
     return number, len(values)
 
 
+def tally(row: Ints, column: Ints, count: NDArray, shape: tuple[int, int]) -> Floats:
+    """The total count in each place of a two-way table."""
+    totals = np.bincount(row * shape[1] + column, count, shape[0] * shape[1])
+    return totals.astype(float, copy=False).reshape(shape)
+
+
 def snap(probability: Floats) -> Floats:
     """Undo round-off next to a short decimal, so that an exact 0.05 compares equal to 0.05."""
     short = np.round(probability, 6)

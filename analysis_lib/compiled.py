@@ -1,4 +1,7 @@
-"""How loops are compiled."""
+"""How loops are compiled.
+
+In the hottest loops an index is made unsigned, which spares numba its check for a negative one.
+"""
 
 from collections.abc import Callable
 from functools import cache, partial

@@ -6,11 +6,18 @@ docs/methods.md states it, and proves that its FDR is at most the level for inde
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from analysis_lib.arrays import Floats, Ints, snap
+from analysis_lib.arrays import Floats, Ints, snap, tally
 from analysis_lib.cells import Cells
 from analysis_lib.estimators.estimate import Estimate
 from analysis_lib.estimators.step_up import step_up
-from analysis_lib.estimators.tilted.regions import CENTRE, IN_ZONE, LEAST_CENTRE, OMITTED, regions
+from analysis_lib.estimators.tilted.regions import (
+    CENTRE,
+    IN_ZONE,
+    LEAST_CENTRE,
+    OMITTED,
+    Sums,
+    regions,
+)
 
 # The proof holds for any values of these. They were set on simulations of correlated rows.
 LEAST_PI0 = 0.85  # a factor that moves all the rows looks like a study with few nulls
@@ -20,34 +27,44 @@ HIGHEST_LEVEL = 0.25  # what a level has beyond this is spent on BH, which reach
 
 
 def estimate(cells: Cells) -> Estimate:
-    found, sides = regions(cells), len(cells.sides)
-    reaches = found.chance[IN_ZONE].any(axis=0)  # the other nulls can never be rejected
+    places, sides = regions(cells), len(cells.sides)
+    reaches = places.chance[IN_ZONE].any(axis=0)  # the other nulls can never be rejected
     tests, count = cells.tests_per_null * reaches, cells.count * reaches[cells.null]
-    seen = np.bincount(sides * found.region + found.side, count, 3 * sides).reshape(3, sides)
-    expected, m = found.chance @ tests, tests.sum()
+    seen = tally(places.region, places.side, count, (3, sides))
+    expected, m = places.chance @ tests, tests.sum()
     pi0 = (m - seen[IN_ZONE].sum() + 1) / max(m - expected[IN_ZONE].sum(), 1e-9)
     pi0 = float(np.clip(pi0, LEAST_PI0, 1))
     shares = _shares(m, pi0, *seen[:CENTRE], *expected) if sides == 2 else np.ones(1)
 
-    # The false rejections to expect down to each p-value in the zones, in the two stages.
-    zoned = np.flatnonzero(found.region == IN_ZONE)
-    side, t = found.side[zoned], found.p[zoned]
-    sums, least_centre = (
-        found.sums(side, t),
-        1 - found.chance.sum(axis=(0, 1)).max(where=reaches, initial=0),
-    )
-    one_test, omitted = t / least_centre, cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE
-    first = np.minimum(sums.off_shoulders, (seen[CENTRE].sum() + 1) * one_test) + omitted
-    second = sums.in_centre + one_test + omitted
-    # That is all that the proof needs. For correlated rows, we expect no fewer than these.
-    everywhere = np.minimum(sums.everywhere, m * t)
-    first = np.maximum(first, pi0 * everywhere)
-    second = np.maximum(second, np.maximum(sums.off_zones, LEAST_PI0 * everywhere))
+    zoned = np.flatnonzero(places.region == IN_ZONE)
+    side, t = places.side[zoned], places.p[zoned]
+    least_c = 1 - places.chance.sum(axis=(0, 1)).max(where=reaches, initial=0)
+    omitted = cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE
+    false = _false_rejections(t, places.sums(side, t), m, pi0, seen[CENTRE].sum(), least_c, omitted)
+    first, second = false / shares[side]
+    in_zones = snap(_two_stages(first, second, cells.count[zoned]))
 
-    in_zones = snap(_two_stages(first / shares[side], second / shares[side], cells.count[zoned]))
-    qvalue = HIGHEST_LEVEL + _bh(sides * found.p, cells.count, 1 - HIGHEST_LEVEL)
+    qvalue = HIGHEST_LEVEL + _bh(sides * places.p, cells.count, 1 - HIGHEST_LEVEL)
     qvalue[zoned] = np.where(in_zones <= HIGHEST_LEVEL, in_zones, qvalue[zoned])
     return Estimate(pi0, qvalue)
+
+
+def _false_rejections(
+    t: Floats, sums: Sums, m: float, pi0: float, central: float, least_c: float, omitted: Floats
+) -> Floats:
+    """How many nulls to expect with p-values up to t, in each stage: G1 and G2 of the docs.
+
+    The tests in the centre stand for the nulls: each counts 1 / c, since only that share of them
+    falls there. One more is added for the test that is being judged.
+    """
+    one_test = t / least_c  # at most, since F(t) <= t
+    first = np.minimum(sums.off_shoulders, (central + 1) * one_test) + omitted
+    second = sums.in_centre + one_test + omitted
+    # That is all that the proof needs. Correlated rows can empty the centre, so we expect no fewer
+    # than the other tests suggest.
+    everywhere = np.minimum(sums.everywhere, m * t)
+    cautious = pi0 * everywhere, np.maximum(sums.off_zones, LEAST_PI0 * everywhere)
+    return np.maximum([first, second], cautious)
 
 
 def _bh(p: Floats, count: Ints, highest: float) -> Floats:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from analysis_lib.arrays import Floats, Ints, batches, for_each
+from analysis_lib.arrays import Floats, Ints, batches, for_each, tally
 from analysis_lib.cells import Cells
 from analysis_lib.compiled import kernel
 from analysis_lib.estimators.two_groups import SAME_RANK
@@ -25,10 +25,11 @@ SAME = 1 + SAME_RANK  # probabilities this close differ only by round-off
 OMITTED = 1e-12  # from each tail of a tabulated null
 PARTS = 4  # of the sums; not one for each thread, or their round-off would depend on the machine
 
-# Sums of F are kept on a grid: the numbers from 2^-40 to 1/8 that have eight binary digits.
-_DROPPED_BITS = 45
+# Sums of F are kept on a grid of 2^7 points to each doubling of t, from 2^-40 to 2^-3. Positive
+# floats sort as their bits do, so a point is a float's exponent and the first 7 of its 52 digits.
+_DROPPED_BITS = 52 - 7
 _LOWEST = int(np.float64(2.0**-40).view(np.int64)) >> _DROPPED_BITS
-_GRID_POINTS = 37 * 128
+_GRID_POINTS = (40 - 3) * 2**7
 
 
 class Sums(NamedTuple):
@@ -68,7 +69,7 @@ def regions(cells: Cells) -> Regions:
     else:
         side, p = np.zeros_like(cells.null), np.where(cells.wrong_side, 1, np.exp(cells.log_p))
     region = np.add(p > zone * SAME, p > 2 * zone * SAME, dtype=np.intp)
-    tests = np.bincount(3 * cells.null + region, cells.count, 3 * len(nulls.sd)).reshape(-1, 3)
+    tests = tally(cells.null, region, cells.count, (len(nulls.sd), 3))
 
     usable, varies = nulls.fixed_in_advance and cells.ordered_by_tails, nulls.sd > 0
     wide = varies & (nulls.size > NARROW) if usable else varies

@@ -56,14 +56,19 @@ def _an_end_dominates(s: Records, groups: Records) -> bool:
 
 @allocating
 def _conditioned(strata: Records, groups: Records, threshold: float) -> tuple[float, float]:
-    """The tail of one stratum, as a mixture over the numbers drawn from the groups at its ends."""
+    """The tail of one stratum, as a mixture over the numbers drawn from the groups at its ends.
+
+    Each round takes the larger end group out of the stratum, in place. A case is settled once the
+    rest is smooth, or has no dominant end; the other cases go into the next round.
+    """
     s = strata[0]
     cases = [(s.drawn, threshold, 0.0)]  # the number to draw, its threshold, and a log weight
     log_tail = log_mass = log_least = -np.inf
     while cases:
         end = 0 if groups[0].size >= groups[-1].size else -1
         n, size, score = s.size, groups[end].size, groups[end].score
-        groups, s.end, s.size = groups[:-1] if end else groups[1:], len(groups) - 1, n - size
+        groups = groups[1:] if end == 0 else groups[:-1]
+        s.end, s.size = len(groups), n - size
         rest_mean, step = _centre(s, groups), scores.lattice_step(strata, groups)
         divided = []
         for drawn, needed, log_weight in cases:
@@ -74,9 +79,9 @@ def _conditioned(strata: Records, groups: Records, threshold: float) -> tuple[fl
                 if beyond_mean <= 0:  # then a good share of this case is in the tail
                     log_least = max(log_least, log_case - 1)
                 divided.append((k, beyond_mean, log_case))
-        cases = divided[:0]
+        cases = divided[:0]  # empty, and of a type that numba knows
         for drawn, needed, log_weight in divided:
-            log_whole = max(log_least, log_tail) - log_weight
+            log_whole = max(log_least, log_tail) - log_weight  # the tail so far, over this case
             if log_whole > -LOG_NEGLIGIBLE:
                 continue
             s.drawn = drawn

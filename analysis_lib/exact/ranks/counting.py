@@ -14,10 +14,10 @@ from analysis_lib.compiled import allocating, routine
 from analysis_lib.exact.ranks import scores
 from analysis_lib.exact.ranks.scores import ROUND_OFF, Records, log_choose
 
-# The second of each pair is for untied rows, which share a few patterns.
-MOST_WORK = 1_300_000, 30_000_000  # 20 v 20, and 50 v 50
-MOST_PAIRS = 60, 300
-MOST_OTHERS = 28, 74  # values outside the largest tie group
+# What we count exactly. Untied rows share a few patterns, so each of those may cost more.
+MOST_WORK, MOST_WORK_UNTIED = 1_300_000, 30_000_000  # 20 v 20, and 50 v 50
+MOST_PAIRS, MOST_PAIRS_UNTIED = 60, 300
+MOST_OTHERS, MOST_OTHERS_UNTIED = 28, 74  # values outside the largest tie group
 MOST_LISTED, MOST_LISTED_IN_STRATA = 1_000, 20_000  # outcomes
 LISTING_COST = 500  # work per listed outcome
 
@@ -36,15 +36,24 @@ def plan(strata: Records, groups: Records, paired: bool, span: float) -> tuple[f
         listed, copies = listed * _most_sums(s, groups), copies + s.copies
         untied &= s.end - s.first == s.size and s.copies == 1
     if paired:
-        return points if copies <= MOST_PAIRS[int(untied)] else np.inf, True
-    cheap = work <= MOST_WORK[int(untied or (len(strata) == 1 and k <= 2))]
-    on_lattice = cheap and work < LISTING_COST * listed
+        return points if copies <= (MOST_PAIRS_UNTIED if untied else MOST_PAIRS) else np.inf, True
+
     if len(strata) == 1:
-        largest = scores.largest_group(strata[0], groups)
-        others, sides = strata[0].size - groups[largest].size, 1 + (0 < largest < len(groups) - 1)
-        cheap |= others * sides <= MOST_OTHERS[int(others == len(groups) - 1)] or len(groups) == 2
-    cheap |= listed <= (MOST_LISTED if len(strata) == 1 else MOST_LISTED_IN_STRATA)
-    return min(points, listed) if cheap else np.inf, on_lattice
+        few_patterns = untied or k <= 2
+        few_sums = listed <= MOST_LISTED or _mostly_one_value(strata[0], groups)
+    else:
+        few_patterns, few_sums = untied, listed <= MOST_LISTED_IN_STRATA
+    small_lattice = work <= (MOST_WORK_UNTIED if few_patterns else MOST_WORK)
+    size = min(points, listed) if small_lattice or few_sums else np.inf
+    return size, small_lattice and work < LISTING_COST * listed
+
+
+@routine
+def _mostly_one_value(s: Records, groups: Records) -> bool:
+    largest = scores.largest_group(s, groups)
+    others, sides = s.size - groups[largest].size, 2 if 0 < largest < len(groups) - 1 else 1
+    most = MOST_OTHERS_UNTIED if others == len(groups) - 1 else MOST_OTHERS
+    return others * sides <= most or len(groups) == 2
 
 
 @routine

@@ -1,4 +1,7 @@
-"""The tail of a sum of scores from its cumulants, with a verdict on whether that will do."""
+"""The tail of a sum of scores from its cumulants, with a verdict on whether that will do.
+
+The factors in its error estimates were tuned against exact nulls, by benchmarks/rank_accuracy.py.
+"""
 
 import math
 
@@ -41,25 +44,36 @@ def expand(
         if math.exp(-(z**2) / (4 + 2 / 3 * abs(z) * jump / sd)) < TOLERANCE * tail + slack:
             return math.log(tail), -np.inf, SETTLED
 
-    # Each peak of the characteristic function adds a ripple, unless it is too fine to matter.
-    ripple, most_ripple, coins = 0.0, max(allowed, TOLERANCE / (abs(z) + 1)), 0.0
-    for s in strata:
-        coins += s.copies * s.drawn * (1 - s.drawn / s.size)
-        chance = s.drawn / s.size
-        for group in groups[s.first : s.end]:
-            group.chance = chance
     coins_left = min(max(1 + skewness * z, 0.2), 1.0)  # in the short tail of a skewed sum
-    # Lumps more than two gaps apart have values between them, which many coins smooth over.
-    frequency = max(math.pi / (1 + 5 / coins), FIRST_LUMPS, min(3.5 * gap / sd, math.pi)) / gap
-    while frequency * max(most_ripple * sd, step) < math.pi:
-        fading, stretch = faintness(strata, groups, frequency)
-        ripple += math.sqrt(2 / math.pi) * math.exp(-coins_left * fading) * 1.5 / (frequency * sd)
-        frequency += (1.5 + stretch) / sd
-        if ripple > most_ripple:
-            return 0.0, 0.0, LUMPY
+    if _is_lumpy(strata, groups, sd, gap, step, coins_left, max(allowed, TOLERANCE / (abs(z) + 1))):
+        return 0.0, 0.0, LUMPY
     error += abs(z) * (step / sd) ** 2 / 24  # Sheppard's correction, which we leave out
     mass = -tail * math.expm1(-density / tail * step / sd)
     return math.log(tail), math.log(mass) + log_attained, SETTLED if error < allowed else FAR_OUT
+
+
+@routine
+def _is_lumpy(
+    strata: Records, groups: Records, sd: float, gap: float, step: float, coins_left: float,
+    most_ripple: float,
+) -> bool:  # fmt: skip
+    """Whether lumps may move the tail by more than `most_ripple`, taken as a change in z.
+
+    Each peak of the characteristic function adds a ripple, unless it is too fine to matter.
+    """
+    ripple, coins = 0.0, 0.0
+    for s in strata:
+        chance = s.drawn / s.size
+        coins += s.copies * s.drawn * (1 - chance)
+        for group in groups[s.first : s.end]:
+            group.chance = chance
+    # Lumps more than two gaps apart have values between them, which many coins smooth over.
+    frequency = max(math.pi / (1 + 5 / coins), FIRST_LUMPS, min(3.5 * gap / sd, math.pi)) / gap
+    while frequency * max(most_ripple * sd, step) < math.pi and ripple <= most_ripple:
+        fading, stretch = faintness(strata, groups, frequency)
+        ripple += math.sqrt(2 / math.pi) * math.exp(-coins_left * fading) * 1.5 / (frequency * sd)
+        frequency += (1.5 + stretch) / sd
+    return ripple > most_ripple
 
 
 @routine

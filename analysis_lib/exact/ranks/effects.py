@@ -43,8 +43,8 @@ class RankEffects(Observations):
     def shuffled(self, tests: Tests, times: int, rng: np.random.Generator) -> Iterator[Cells]:
         # Shuffles share most of their nulls, so they are tested together.
         shuffles = [self.samples.shuffled(rng) for _ in range(times)]
-        together, cell_of_row = rank_cells(shuffles, tests.alternative)
-        return (together.recounted(cell[cell >= 0]) for cell in cell_of_row)
+        together, cell_of_row = rank_cells(*shuffles, alternative=tests.alternative)
+        return (together.recounted(cell[cell >= 0]) for cell in np.split(cell_of_row, times))
 
     @cached_property
     def _totals(self) -> Floats:
@@ -58,7 +58,7 @@ class RankEffects(Observations):
             present = ~np.isnan(values)
             totals[:, rows] = present @ parts + zeros, np.where(present, values, 0) @ parts
 
-        for_each(add_up, samples.batches())
+        for_each(add_up, samples.row_blocks())
         return totals
 
     def _quantiles(self, offsets: Floats, wanted: Ints | None) -> Floats:
@@ -67,5 +67,5 @@ class RankEffects(Observations):
         def select(rows: Rows) -> None:
             found[rows] = shift_quantiles(*samples.sorted(rows), samples.paired, offsets[rows])
 
-        for_each(select, samples.batches(wanted))
+        for_each(select, samples.row_blocks(wanted))
         return found

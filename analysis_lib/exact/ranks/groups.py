@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from analysis_lib.arrays import BLOCK, Floats, Ints, blocks
+from analysis_lib.arrays import BLOCK, Bools, Floats, Ints, blocks
 from analysis_lib.compiled import kernel, routine
 from analysis_lib.exact.ranks import matrices
 from analysis_lib.exact.ranks.matrices import Matrix, Parts, Rows
@@ -21,10 +21,14 @@ MISSING = 2**63 - 1  # the key that sorts last
 @dataclass(frozen=True)
 class Groups:
     values: Matrix
-    part: Ints
-    """For each column: twice its stratum's number, plus 1 if it belongs to y."""
-    stratified: bool
+    in_y: Bools
+    stratum: Ints | None
+    """Of each column, like `in_y`."""
     paired: ClassVar[bool] = False
+
+    @property
+    def stratified(self) -> bool:
+        return self.stratum is not None
 
     def rank(self, rows: Rows) -> tuple[Floats, Pattern]:
         """Each row's rank sum less its null mean, NaN if it is untestable; and its ties."""
@@ -34,10 +38,10 @@ class Groups:
             keys[:, first:end].sort()
         return _rank_sorted(keys, edges, zeros, self.stratified)
 
-    def batches(self, rows: Ints | None = None) -> list[Rows]:
+    def row_blocks(self, rows: Ints | None = None) -> list[Rows]:
         if not sparse.issparse(self.values):
-            return matrices.batches(self.values, rows)
-        # A batch is as wide as its fullest row, so it takes rows with about as many entries.
+            return matrices.row_blocks(self.values, rows)
+        # A block is as wide as its fullest row, so it takes rows with about as many entries.
         rows = np.arange(self.values.shape[0]) if rows is None else rows
         doublings = np.frexp(np.diff(self.values.indptr)[rows])[1]
         found: list[Rows] = []
@@ -47,9 +51,9 @@ class Groups:
         return found
 
     def shuffled(self, rng: np.random.Generator) -> "Groups":
-        part, stratum = np.empty_like(self.part), self.part // 2
-        part[np.lexsort([rng.random(len(part)), stratum])] = np.sort(self.part)
-        return replace(self, part=part)
+        in_y, stratum = np.empty_like(self.in_y), self._part // 2
+        in_y[np.lexsort([rng.random(len(in_y)), stratum])] = self.in_y[np.argsort(self._part)]
+        return replace(self, in_y=in_y)
 
     def amounts(self, rows: Rows) -> Parts:
         """The values whose means are compared."""
@@ -63,23 +67,28 @@ class Groups:
         return parts
 
     @cached_property
+    def _part(self) -> Ints:
+        """Of each column: x and y of the first stratum are 0 and 1, of the next 2 and 3, ..."""
+        return 2 * (0 if self.stratum is None else self.stratum) + self.in_y
+
+    @cached_property
     def _sizes(self) -> Ints:
-        return np.bincount(self.part, minlength=2 * (self.part.max() // 2 + 1))
+        return np.bincount(self._part, minlength=2 * (self._part.max() // 2 + 1))
 
     def _in_parts(self, block: Matrix) -> Parts:
         if not sparse.issparse(block):
-            if (np.diff(self.part) < 0).any():
-                block = block.take(np.argsort(self.part), axis=1)
+            if (np.diff(self._part) < 0).any():
+                block = block.take(np.argsort(self._part), axis=1)
             return Parts(block, np.append(0, np.cumsum(self._sizes)), np.zeros_like(self._sizes))
         listed = np.minimum(self._sizes, np.diff(block.indptr).max() + 1)
         edges = np.append(0, np.cumsum(listed))
-        values = _pack(block.indptr.astype(np.intp), self.part[block.indices], block.data, edges)
+        values = _pack(block.indptr.astype(np.intp), self._part[block.indices], block.data, edges)
         return Parts(values, edges, self._sizes - listed)
 
 
 @kernel
 def _sort_keys(values: Floats, in_y: Ints) -> Ints:
-    """Twice each value's place among the floats (every other one), plus 1 for y.
+    """Whole numbers that sort as the values do: twice a value's place, plus 1 if it is in y.
 
     Sorting these is several times quicker than `argsort`, or than merging the sorted groups.
     """
@@ -87,7 +96,7 @@ def _sort_keys(values: Floats, in_y: Ints) -> Ints:
     for r in range(len(values)):
         for j in range(len(in_y)):
             value = values[r, j]
-            place = np.float64(abs(value)).view(np.int64) >> 1
+            place = np.float64(abs(value)).view(np.int64) >> 1  # these bits rise with the value
             key = 2 * (-place if value < 0 else place) + in_y[j]
             keys[r, j] = MISSING if np.isnan(value) else key
     return keys
@@ -95,31 +104,39 @@ def _sort_keys(values: Floats, in_y: Ints) -> Ints:
 
 @kernel
 def _rank_sorted(keys: Ints, edges: Ints, zeros: Ints, stratified: bool) -> tuple[Floats, Pattern]:
-    """The rank sum less its mean is half the sum of sign(x - y), over every x and y."""
     centred = np.empty(len(keys))
     patterns = np.empty((len(keys), keys.shape[1] + len(edges)), np.int32)
     for r in range(len(keys)):
         at, total, testable = 0, 0.0, False
         for x in range(0, len(zeros), 2):  # each stratum's first part
-            row, i = keys[r, edges[x] : edges[x + 2]], 0
-            head, at, previous = at, at + 1, -MISSING
-            signs = n_x = n_y = below_x = below_y = 0
-            while i < len(row) and row[np.uint64(i)] != MISSING:
-                key = row[np.uint64(i)]
-                place, new_x, new_y, i = key >> 1, 1 - (key & 1), key & 1, i + 1
-                if place == 0:  # zeros may abound, so they are taken all at once
-                    new_x, new_y = _occurrences(row, 0), _occurrences(row, 1)
-                    i, new_x, new_y = i - 1 + new_x + new_y, new_x + zeros[x], new_y + zeros[x + 1]
-                untied = place > previous + CLOSE  # multiplying by it is quicker than a branch
-                below_x, below_y = max(below_x, untied * n_x), max(below_y, untied * n_y)
-                signs += new_x * below_y - new_y * below_x
-                at, n_x, n_y, previous = at + untied, n_x + new_x, n_y + new_y, place
-                patterns[r, np.uint64(at)] = n_x + n_y - below_x - below_y
-            patterns[r, head], patterns[r, head + 1], at = n_x, at - head - 1, at + 1
-            total += signs / (2 * (n_x + n_y + 1) if stratified else 2)
+            stratum, sizes = keys[r, edges[x] : edges[x + 2]], patterns[r, at + 2 :]
+            signs, n_x, n_y, groups = _rank_stratum(stratum, zeros[x], zeros[x + 1], sizes)
+            patterns[r, at], patterns[r, at + 1], at = n_x, groups, at + 2 + groups
+            total += signs / 2 / (n_x + n_y + 1) if stratified else signs / 2
             testable |= n_x > 0 and n_y > 0
         centred[r], patterns[r, -1] = total if testable else np.nan, at
     return centred, patterns
+
+
+@routine
+def _rank_stratum(keys: Ints, zeros_x: int, zeros_y: int, sizes: Pattern) -> tuple:
+    """The sum of sign(x - y) over every x and y, which is twice the rank sum less its mean; and
+    the numbers of x, of y and of tie groups. The groups' sizes are written to `sizes`."""
+    signs = n_x = n_y = below_x = below_y = groups = i = 0
+    previous = -MISSING
+    while i < len(keys) and keys[np.uint64(i)] != MISSING:
+        key = keys[np.uint64(i)]
+        place, new_x, new_y, taken = key >> 1, 1 - (key & 1), key & 1, 1
+        if place == 0:  # zeros may abound, so they are taken all at once
+            new_x, new_y = _occurrences(keys, 0), _occurrences(keys, 1)
+            taken, new_x, new_y = new_x + new_y, new_x + zeros_x, new_y + zeros_y
+        starts_group = place > previous + CLOSE  # a branch on this would be mispredicted
+        below_x, below_y = max(below_x, starts_group * n_x), max(below_y, starts_group * n_y)
+        signs += new_x * below_y - new_y * below_x
+        n_x, n_y, groups = n_x + new_x, n_y + new_y, groups + starts_group
+        sizes[np.uint64(groups - 1)] = n_x + n_y - below_x - below_y
+        previous, i = place, i + taken
+    return signs, n_x, n_y, groups
 
 
 @routine

@@ -19,35 +19,26 @@ FAINT = 5.5  # minus the log of a characteristic function that is negligible
 RESOLUTION = 0.05  # the share of the tail that may lie too near the threshold to tell its side
 FIRST_LUMPS = 1.3  # frequency times the widest gap: lumps lie at most about five gaps apart
 MOST_FREQUENCIES = 2**16
+LOG_FAR = -21  # so far below the 1e-6 that we promise, precision is worth less work
 TURNS = np.exp(2j * np.pi * np.arange(512) / 512)
 
 
 @allocating
 def invert(strata: Records, groups: Records, point: float, step: float) -> tuple[float, float]:
     """log P(sum >= point) and log P(sum = point), for a point of the lattice that is at least 0."""
-    sd = math.sqrt(scores.cumulants(strata, groups)[0])
-    aim = max(point, min(sd, scores.extreme(strata, groups, 1.0)[0] / 2))
-    theta, too_low, too_high, right_number = aim / sd**2, 0.0, np.inf, np.empty(len(strata))
-    for _ in range(100):  # Newton's method, for a tilt whose mean is near the aim
-        log_mgf = _tilt(strata, groups, theta, right_number)
-        tiny, small = 0.01 / aim, 0.2 / sd  # frequencies that show the mean, and the variance
-        phase = _characteristic(strata, groups, tiny, right_number) * rect(1.0, -tiny * aim)
-        modulus = abs(_characteristic(strata, groups, small, right_number))
-        miss = math.atan2(phase.imag, phase.real) / tiny
-        sd = math.sqrt(max(-2 * math.log(modulus), 1e-4)) / small
-        if abs(miss) < sd / 2:
-            break
-        too_low, too_high = (theta, too_high) if miss < 0 else (too_low, theta)
-        theta = _within(min(theta - miss / sd**2, 4 * theta), too_low, too_high)
+    right_number = np.empty(len(strata))
+    theta, log_mgf, tilted_mean, sd = _tilt_towards(strata, groups, point, right_number)
+    log_bound = log_mgf - theta * point  # Chernoff's bound on the tail
 
-    # The sum is wrapped round a period, which must exceed its spread and its likely jumps.
+    # The sum is wrapped round a period. That must exceed its spread and its likely jumps, and
+    # leave exp(-theta * period) negligible.
     gap, jump = scores.widest(strata, groups)
-    period = max(6 * sd + min(jump, 15 / theta), 7 / theta) + abs(aim + miss - point)
-    log_bound = log_mgf - theta * point  # Chernoff's; far below 1e-6, precision is worth less work
-    most = MOST_FREQUENCIES if log_bound > -21 else 256 + MOST_FREQUENCIES // len(groups)
-    last = int(period / step / 2) + 1 if step else 2**62
+    period = max(6 * sd + min(jump, 15 / theta), 7 / theta) + abs(tilted_mean - point)
+    last = int(period / step / 2) + 1 if step else 2**62  # on a lattice, the frequencies repeat
     period = (2 * last + 1) * step if step else period
     spacing = 2 * math.pi / period
+    most = MOST_FREQUENCIES if log_bound > LOG_FAR else 256 + MOST_FREQUENCIES // len(groups)
+
     # These sums over the frequencies end as the mid-p tail and the density, times the period.
     tail, density, j, peak, width = _integral(theta + 0j, step).real, 1 + 0j, 1, 1.0, step
     while j <= last and peak * math.pi / (j * spacing) > RESOLUTION * tail:
@@ -65,6 +56,29 @@ def invert(strata: Records, groups: Records, point: float, step: float) -> tuple
     mass, log_untilt = max(density.real * width, 0.0), log_bound - math.log(period)
     tail = max(tail + mass / 2, mass, math.exp(-FAINT) / theta)  # the last is the sums' own error
     return math.log(tail) + log_untilt, math.log(mass) + log_untilt
+
+
+@routine
+def _tilt_towards(strata: Records, groups: Records, point: float, right_number: Floats) -> tuple:
+    """Tilt the coins, by Newton's method, until the sum's mean is near the point.
+
+    Returns the tilt theta, log E exp(theta * sum), and the mean and the sd of the tilted sum.
+    """
+    sd = math.sqrt(scores.cumulants(strata, groups)[0])
+    aim = max(point, min(sd, scores.extreme(strata, groups, 1.0)[0] / 2))  # keeps theta off 0
+    theta, too_low, too_high = aim / sd**2, 0.0, np.inf
+    for _ in range(100):
+        log_mgf = _tilt(strata, groups, theta, right_number)
+        tiny, small = 0.01 / aim, 0.2 / sd  # frequencies that show the mean, and the variance
+        phase = _characteristic(strata, groups, tiny, right_number) * rect(1.0, -tiny * aim)
+        modulus = abs(_characteristic(strata, groups, small, right_number))
+        miss = math.atan2(phase.imag, phase.real) / tiny
+        sd = math.sqrt(max(-2 * math.log(modulus), 1e-4)) / small
+        if abs(miss) < sd / 2:
+            break
+        too_low, too_high = (theta, too_high) if miss < 0 else (too_low, theta)
+        theta = _within(min(theta - miss / sd**2, 4 * theta), too_low, too_high)
+    return theta, log_mgf, aim + miss, sd
 
 
 @routine

@@ -89,8 +89,8 @@ def _dtypes(group: Any) -> list:
     return [getattr(group, "dtype", np.dtype(object))]
 
 
-def batches(matrix: Matrix, rows: Ints | None) -> list[Rows]:
-    """These rows, or all, in batches that stay in the cache."""
+def row_blocks(matrix: Matrix, rows: Ints | None) -> list[Rows]:
+    """These rows, or all, in blocks that stay in the cache."""
     count, width = matrix.shape
     if rows is None:
         return list(blocks(count, width, 2 * BLOCK))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from analysis_lib.arrays import Floats, Ints, batches, blocks, for_each
+from analysis_lib.arrays import Bools, Floats, Ints, batches, blocks, for_each
 from analysis_lib.compiled import kernel, routine
 from analysis_lib.exact.ranks import counting, scores
 from analysis_lib.exact.ranks.approximation import LOG_UNDERFLOW, tails
@@ -12,8 +12,12 @@ from analysis_lib.exact.ranks.scores import PAIRED, ROUND_OFF, Patterns, Records
 from analysis_lib.nulls import NARROW, SIDES, Alternative, Evidence, Nulls, Table
 
 MOST_KEPT = 2**22  # outcomes, in all the tables that are kept
-_FIELDS = "mean unit sd size lowest log_at_lowest highest log_at_highest on_lattice skewed"
-FACTS = np.dtype([(name, "f8") for name in _FIELDS.split()])
+FACTS = np.dtype(
+    [(name, float) for name in ("mean", "unit", "sd", "size")]
+    + [(name, float) for name in ("lowest", "log_at_lowest", "highest", "log_at_highest")]  # sums
+    + [("on_lattice", bool), ("skewed", bool)],
+    align=True,
+)
 
 
 class RankNulls(Nulls):
@@ -37,20 +41,23 @@ class RankNulls(Nulls):
 
     def evaluate(self, null: Ints, outcome: Floats, alternative: Alternative) -> Evidence:
         """Look each outcome up in its null's table, or else approximate its tails."""
-        found, side = np.full((3, len(null)), -np.inf), SIDES[alternative]
+        found, side = np.empty((3, len(null))), SIDES[alternative]
+        evidence = Evidence(*found)
         first_cell = np.append(0, np.cumsum(np.bincount(null, minlength=len(self.mean))))
 
         def look_up(nulls: Ints) -> None:
-            _look_up(self.tabulate(nulls, 0), nulls, self.facts, first_cell, outcome, side, found)
+            table = self.tabulate(nulls, 0)
+            _look_up(table, nulls, self.facts, first_cell, outcome, side, evidence)
 
         def approximate(cells: Ints) -> None:
             found[:, cells] = self._approximate(null[cells], outcome[cells], side)
 
         kept, others = map(np.flatnonzero, (self._is_kept, ~self.approximate & ~self._is_kept))
         for_each(look_up, batches(others, self.size) + batches(kept, self.size))
-        left = np.flatnonzero(found[1] < LOG_UNDERFLOW)
+        # Even a table fails an outcome whose tail underflows.
+        left = np.flatnonzero(self.approximate[null] | (evidence.log_tail < LOG_UNDERFLOW))
         for_each(approximate, filter(len, np.array_split(left, 8)))
-        return Evidence(*found)
+        return evidence
 
     def tabulate(self, nulls: Ints, omit: float) -> Table:
         keep = self._is_kept[nulls].all()
@@ -65,17 +72,24 @@ class RankNulls(Nulls):
         sums = (outcome - self.mean[null]) / self.unit[null]
         sign, distance = np.where(sums > 0, 1, -1), np.abs(sums)
         log_tail, log_mass = tails(self.patterns.of(null), sign, distance)
-        # The tail on the other side: from the outcome if one-sided, else from its mirror image.
-        other = sign != side if side else self.facts["skewed"][null] > 0
-        threshold, log_p = (-distance if side else distance)[other], log_tail.copy()
-        log_p[other] = tails(self.patterns.of(null[other]), -sign[other], threshold)[0]
-        if not side:
+        log_p = log_tail.copy()
+
+        def other_tail(cells: Bools, threshold: Floats) -> Floats:
+            return tails(self.patterns.of(null[cells]), -sign[cells], threshold[cells])[0]
+
+        if side == 0:  # add the tail beyond the mirror image, which differs if the null is skewed
+            skewed = self.facts["skewed"][null]
+            log_p[skewed] = other_tail(skewed, distance)
             log_p = np.where(distance < ROUND_OFF, 0, np.minimum(np.logaddexp(log_tail, log_p), 0))
+        else:
+            log_p[sign != side] = other_tail(sign != side, -distance)
         return Evidence(log_p, log_tail, log_mass)
 
     def log_min_p(self, alternative: Alternative) -> Floats:
         below, above = self.facts["log_at_lowest"], self.facts["log_at_highest"]
-        lead = SIDES[alternative] or self.facts["highest"] + self.facts["lowest"]
+        if alternative != "two-sided":
+            return above if alternative == "greater" else below
+        lead = self.facts["highest"] + self.facts["lowest"]  # how much further the top end lies
         either = np.minimum(np.logaddexp(below, above), 0)
         return np.select([lead > ROUND_OFF, lead < -ROUND_OFF], [above, below], either)
 
@@ -95,10 +109,11 @@ def _describe(patterns: Patterns, stratified: bool, facts: Records) -> None:
         null.sd = null.unit * math.sqrt(scores.cumulants(strata, groups)[0])
         null.highest, null.log_at_highest = scores.extreme(strata, groups, 1.0)
         depth, null.log_at_lowest = scores.extreme(strata, groups, -1.0)
-        paired, null.lowest, null.skewed = patterns.numbers[patterns.start[j]] == PAIRED, -depth, 0
+        null.lowest, null.skewed = -depth, False
+        paired = patterns.numbers[patterns.start[j]] == PAIRED
         null.size, null.on_lattice = counting.plan(strata, groups, paired, null.highest + depth)
         for s in strata:
-            null.skewed += 2 * s.drawn != s.size
+            null.skewed |= 2 * s.drawn != s.size
 
 
 @kernel
@@ -122,7 +137,7 @@ def _count(patterns: Patterns, facts: Records, nulls: Ints, table: Table) -> Non
 @kernel
 def _look_up(
     table: Table, nulls: Ints, facts: Records, first_cell: Ints, observed: Floats, side: int,
-    found: Floats,
+    evidence: Evidence,
 ) -> None:  # fmt: skip
     """Fill in the `Evidence` of these nulls' cells."""
     longest = 0
@@ -141,15 +156,14 @@ def _look_up(
         for cell in range(first_cell[null], first_cell[null + 1]):
             x = observed[cell]
             at = _how_many_below(outcome, x - round_off)
-            mirror = _how_many_below(
-                outcome, 2 * mean - x + (round_off if x > mean else -round_off)
-            )
+            image = 2 * mean - x + (round_off if x > mean else -round_off)
+            mirror = _how_many_below(outcome, image)
             less, greater = below[min(at + 1, n)], from_here[at]
             tail, far = (greater, below[mirror]) if x > mean else (less, from_here[mirror])
             p = (greater if side > 0 else less if side < 0 else tail + far) / total
-            found[0, cell] = math.log(p) if p < 1 - 1e-13 else 0
-            found[1, cell] = math.log(min(tail / total, 1.0))
-            found[2, cell] = math.log(min(pmf[min(at, n - 1)], tail, total) / total)
+            evidence.log_p[cell] = math.log(p) if p < 1 - 1e-13 else 0
+            evidence.log_tail[cell] = math.log(min(tail / total, 1.0))
+            evidence.log_mass[cell] = math.log(min(pmf[min(at, n - 1)], tail, total) / total)
 
 
 @routine

@@ -33,8 +33,8 @@ class Pairs:
         difference, error = self._differences(rows)
         return _rank_signed(difference * self.sign, error, np.argsort(np.abs(difference), axis=1))
 
-    def batches(self, rows: Ints | None = None) -> list[Rows]:
-        return matrices.batches(self.values, rows)
+    def row_blocks(self, rows: Ints | None = None) -> list[Rows]:
+        return matrices.row_blocks(self.values, rows)
 
     def shuffled(self, rng: np.random.Generator) -> "Pairs":
         return replace(self, sign=rng.choice([-1, 1], len(self.sign)))

@@ -18,7 +18,11 @@ from analysis_lib.arrays import Ints
 from analysis_lib.compiled import allocating, routine
 
 Pattern = NDArray[np.int32]
-"""For each stratum: how many values are drawn, the number of tie groups, and their sizes."""
+"""For each stratum: how many values are drawn, the number of tie groups, and their sizes.
+
+x = [1, 4, 4] and y = [2, 4, 6] give [3, 4, 1, 1, 3, 1]. In a matrix of patterns, each row is padded
+and ends with its length.
+"""
 PAIRED = -1  # in place of the number drawn
 
 
@@ -35,7 +39,8 @@ class Patterns(NamedTuple):
 
 Records = Any
 GROUP = np.dtype([("size", "i8"), ("score", "f8"), ("chance", "f8"), ("heads", "c16")])
-"""Tied values, in ascending order within a stratum. `chance` and `heads` belong to `inversion`."""
+"""Tied values, in ascending order within a stratum. `chance` and `heads` are room for the coins
+of `inversion`."""
 STRATUM = np.dtype([(name, "i8") for name in ("first", "end", "size", "drawn", "copies")])
 """`drawn` of the `size` values in `groups[first:end]`, in each of `copies` independent strata."""
 

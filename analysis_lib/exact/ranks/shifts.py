@@ -53,43 +53,67 @@ def shift_quantiles(
     runs: Records = np.empty(values.shape[1], RUN)
     start, weights = np.zeros(len(edges), np.intp), np.empty(len(edges) // 2)
     for r in range(len(values)):
-        row, at, total, lowest, highest, n_x = values[r], 0, 0.0, np.inf, -np.inf, 0.0
         for part in range(len(edges) - 1):
-            n, previous = 0.0, np.nan
-            for i in range(edges[part], edges[part + 1]):
-                if np.isnan(row[i]):
-                    break
-                value = min(max(row[i], -HUGE), HUGE)
-                at, n = at + (value != previous), n + 1 + (value == 0 != previous) * zeros[part]
-                runs[at - 1].value, runs[at - 1].count, previous = value, n, value
-            start[part + 1] = at
-            if part % 2 == 0:
-                n_x = n
-            elif n_x * n > 0:
-                weights[part // 2] = 1 / 2 if paired else 1 / (n_x + n + 1)
-                total += weights[part // 2] * n_x * (n + paired)
-                lowest = min(lowest, runs[start[part - 1]].value - runs[at - 1].value)
-                highest = max(highest, runs[start[part] - 1].value - runs[start[part]].value)
-            else:
-                weights[part // 2] = 0
+            ascending = values[r, edges[part] : edges[part + 1]]
+            start[part + 1] = _add_runs(ascending, zeros[part], runs, start[part])
+        total, lowest, highest = _weigh_strata(runs, start, weights, paired)
         for q, offset in enumerate(offsets[r]):
-            target, round_off = total / 2 + offset, 1e-12 * total
-            low, high, below, up_to = lowest, highest, 0.0, total
-            if not round_off < target < total - round_off:
-                low = high = offset * np.inf
-            while low < high:  # false position, between differences that do occur
-                share = min(max((target - below) / (up_to - below), 0.2), 0.8)
-                pivot = min(low + share * (high - low), np.nextafter(high, low))
-                weight, at_most, beyond = _weigh(runs, start, weights, paired, pivot)
-                if weight < target - round_off:
-                    low, below = beyond, weight
-                elif weight > target + round_off:
-                    high, up_to = at_most, weight
-                else:  # between two differences, an end of the interval is the outer one
-                    middle = (at_most + beyond) / 2
-                    low = high = beyond if offset > 0 else at_most if offset < 0 else middle
-            found[r, q] = low if abs(low) < HUGE / 8 else low * np.inf
+            shift = _quantile(runs, start, weights, paired, total, lowest, highest, offset)
+            found[r, q] = shift if abs(shift) < HUGE / 8 else shift * np.inf
     return found
+
+
+@routine
+def _add_runs(ascending: Floats, zeros: int, runs: Records, at: int) -> int:
+    """Write a part's distinct values to `runs`, from `at` on, and return where they end."""
+    count, previous = 0.0, np.nan
+    for value in ascending:
+        if np.isnan(value):
+            break
+        value = min(max(value, -HUGE), HUGE)
+        is_new = value != previous
+        at, count = at + is_new, count + 1 + (zeros if is_new & (value == 0) else 0)
+        runs[at - 1].value, runs[at - 1].count, previous = value, count, value
+    return at
+
+
+@routine
+def _weigh_strata(runs: Records, start: Ints, weights: Floats, paired: bool) -> tuple:
+    """Fill in each stratum's weight. Returns that of all the differences, and their range."""
+    total, lowest, highest = 0.0, np.inf, -np.inf
+    for stratum in range(len(weights)):
+        x = runs[start[2 * stratum] : start[2 * stratum + 1]]
+        y = runs[start[2 * stratum + 1] : start[2 * stratum + 2]]
+        weights[stratum] = 0
+        if len(x) and len(y):
+            n_x, n_y = x[-1].count, y[-1].count
+            weights[stratum] = 1 / 2 if paired else 1 / (n_x + n_y + 1)
+            total += weights[stratum] * n_x * (n_y + paired)
+            lowest = min(lowest, x[0].value - y[-1].value)
+            highest = max(highest, x[-1].value - y[0].value)
+    return total, lowest, highest
+
+
+@routine
+def _quantile(
+    runs: Records, start: Ints, weights: Floats, paired: bool, total: float, low: float,
+    high: float, offset: float,
+) -> float:  # fmt: skip
+    """By false position, between differences that do occur."""
+    target, round_off, below, up_to = total / 2 + offset, 1e-12 * total, 0.0, total
+    if not round_off < target < total - round_off:  # too few values for an interval, or none
+        return np.inf if offset > 0 else -np.inf if offset < 0 else np.nan
+    while low < high:
+        share = min(max((target - below) / (up_to - below), 0.2), 0.8)
+        pivot = min(low + share * (high - low), np.nextafter(high, low))
+        weight, at_most, beyond = _weigh(runs, start, weights, paired, pivot)
+        if weight < target - round_off:
+            low, below = beyond, weight
+        elif weight > target + round_off:
+            high, up_to = at_most, weight
+        else:  # between two differences, an end of the interval is the outer one
+            return beyond if offset > 0 else at_most if offset < 0 else (at_most + beyond) / 2
+    return low
 
 
 @routine

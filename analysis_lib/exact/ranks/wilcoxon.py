@@ -51,9 +51,9 @@ def rank_sum(
     arguments.check_alternative(alternative)
     values, n_x, index = matrices.side_by_side(x=x, y=y)
     in_y = np.arange(values.shape[1]) >= n_x
-    stratum = 0 if strata is None else matrices.stratum_numbers(strata, x, y, len(in_y))
-    groups = Groups(values, 2 * stratum + in_y, stratified=strata is not None)
-    cells, [cell_of_row] = rank_cells([groups], alternative)
+    stratum = None if strata is None else matrices.stratum_numbers(strata, x, y, len(in_y))
+    groups = Groups(values, in_y, stratum)
+    cells, cell_of_row = rank_cells(groups, alternative=alternative)
     return Tests("rank_sum", cells, cell_of_row, index, RankEffects(groups))
 
 
@@ -90,5 +90,5 @@ def signed_rank(
             f"Paired samples need one shape, but x has {n} columns and y {values.shape[1] - n}."
         )
     pairs = Pairs(values, np.ones(n, np.intp))
-    cells, [cell_of_row] = rank_cells([pairs], alternative)
+    cells, cell_of_row = rank_cells(pairs, alternative=alternative)
     return Tests("signed_rank", cells, cell_of_row, index, RankEffects(pairs))
