@@ -22,6 +22,7 @@ Output = TypeVar("Output")
 
 THREADS = min(os.cpu_count() or 1, 4)
 BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cache
+SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
 
 
 def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:

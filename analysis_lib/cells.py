@@ -5,7 +5,7 @@ cells, and the rows are looked up once at the end.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri_exp
 
+from analysis_lib.arguments import aligned
 from analysis_lib.arrays import Bools, Floats, Ints, PerTest, distinct, snap
 from analysis_lib.nulls import Alternative, Nulls
 
@@ -149,9 +150,6 @@ class Observations:
         return iter(())
 
 
-NOTHING_KEPT = Observations()
-
-
 @dataclass(frozen=True, repr=False)
 class Tests:
     """The outcome of one exact test per row. Per-test values keep the input's order and index.
@@ -170,7 +168,7 @@ class Tests:
     cells: Cells
     cell_of_row: Ints  # -1 where the row cannot be tested
     index: pd.Index | None
-    observations: Observations = NOTHING_KEPT
+    observations: Observations = field(default_factory=Observations)
 
     def per_test(self, per_cell: NDArray, name: str, untested: object = np.nan) -> PerTest:
         """Spread one value per cell over the rows."""
@@ -247,6 +245,9 @@ class Tests:
         return self._intervals(True)
 
     def _intervals(self, wanted: ArrayLike) -> Floats:
+        if isinstance(wanted, pd.Series) and self.index is not None:
+            given = {"the tests": pd.Series(index=self.index), "intervals": wanted}
+            wanted = aligned(given, pd.Series)[0]["intervals"]
         rows = np.flatnonzero(np.asarray(wanted, bool) & (self.cell_of_row >= 0))
         ends = np.full((2, len(self)), np.nan)
         if len(rows):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
-from analysis_lib.arrays import Bools, Floats
+from analysis_lib.arrays import Bools, Floats, ranges
 from analysis_lib.cells import Cells, Tests
 from analysis_lib.nulls import Alternative
 
@@ -36,7 +36,7 @@ def check_null(tests: Tests, reject: Callable[[Cells], Bools]) -> NullCheck:
     found = int(cells.count @ rejected)
     times = int(np.clip(MOST_SHUFFLED // tests.m, 3, SHUFFLES))
     shuffles = tests.observations.shuffled(tests, times, np.random.default_rng(0))
-    if shuffled := tuple(int(each.count @ reject(each)) for each in shuffles):
+    if shuffled := tuple(int(each.m and each.count @ reject(each)) for each in shuffles):
         as_many = sum(count >= found for count in shuffled)
         sentence = (
             f"With the sample labels shuffled {len(shuffled)} times, the same analysis made a "
@@ -80,12 +80,13 @@ def normal_residuals(cells: Cells) -> Floats:
     Each outcome covers an interval of its null's probability, and its tests are spread evenly over
     that interval by multiples of the golden ratio.
     """
-    # Taken in the order of their tails, which is the same whichever group comes first.
+    # Tests take their turns in the order of their tails, which is the same whichever group comes
+    # first. The mass parts equal tails, and single precision hides their round-off.
     order = np.argsort((cells.log_tail + 1e-3 * np.exp(cells.log_mass)).astype(np.float32))
-    skipped = np.empty(len(order), np.intp)
-    skipped[order] = np.cumsum(cells.count[order]) - np.cumsum(cells.count)[order]
-    cell = np.repeat(np.arange(len(order)), cells.count)
-    within = ((skipped[cell] + np.arange(1, cells.m + 1)) * (np.sqrt(5) - 1) / 2) % 1
+    last_turn = np.empty(len(order), np.intp)
+    last_turn[order] = np.cumsum(cells.count[order])
+    cell, turn = ranges(last_turn - cells.count + 1, last_turn + 1)
+    within = (turn * (np.sqrt(5) - 1) / 2) % 1
     tail = np.exp(cells.log_tail)[cell] - within * np.exp(cells.log_mass)[cell]
     return np.where(cells.above, -1, 1)[cell] * ndtri(np.clip(tail, 1e-300, 1 - 1e-16))
 

@@ -80,7 +80,9 @@ def discoveries_against_cutoff(
     """The number of discoveries at each FDR level up to `largest`, one line per result."""
     ax = _axes(ax)
     if not isinstance(results, Mapping):
-        results = {r.method: r for r in ([results] if isinstance(results, Result) else results)}
+        listed = [results] if isinstance(results, Result) else list(results)
+        repeats = len({result.method for result in listed}) < len(listed)
+        results = {f"{n}: " * repeats + result.method: result for n, result in enumerate(listed, 1)}
     for (label, result), dashes in zip(results.items(), cycle(DASHES)):
         levels = np.linspace(0, largest, 11 if result.per_cell.qvalue is None else 51)[1:]
         found = [result.discoveries(level) for level in levels]

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from analysis_lib import diagnostics, summary
+from analysis_lib.arguments import check_choice, check_share
 from analysis_lib.arrays import Bools, Floats, PerTest
 from analysis_lib.cells import Tests
 from analysis_lib.estimators.estimate import Estimate
-from analysis_lib.exact.arguments import check_choice, check_share
 from analysis_lib.methods import METHODS, on_right_side
 
 
@@ -148,7 +148,8 @@ def fdr(tests: Tests, method: str = "tilted", **options: Any) -> Result:
     Parameters
     ----------
     tests
-        What `rank_sum`, `signed_rank`, `fisher`, `binomial`, `poisson` or `from_null` returned.
+        What `rank_sum`, `signed_rank`, `fisher`, `binomial`, `poisson`, `permutation` or
+        `from_null` returned.
     method
         "tilted" usually has the most power. It, "dbh" and "bh" have a proof for independent tests.
         "dirac" and "aitken" are the paper's kernels. "efron" and "storey" are the usual methods

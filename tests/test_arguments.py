@@ -167,3 +167,10 @@ def test_the_library_imports_no_plotting_or_jupyter_package():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "numpy" in loaded
     assert not loaded & {"matplotlib", "seaborn", "IPython", "ipywidgets", "papermill", "nbformat"}
+
+
+def test_a_mask_of_intervals_is_matched_by_label():
+    tests = al.poisson(pd.Series({"a": 1, "b": 12}), 4)
+    assert tests.to_frame(pd.Series({"b": True, "a": False})).ci_low.dropna().index == ["b"]
+    with pytest.raises(ValueError, match="only one has 'a'"):
+        tests.to_frame(pd.Series({"b": True, "c": False}))

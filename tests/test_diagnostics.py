@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 import analysis_lib as al
@@ -73,3 +76,18 @@ def test_the_order_of_the_groups_does_not_matter():
     a, b, c, d = Design("fisher", m=200, pi0=0.3, effect=1).data(np.random.default_rng(0))[0]
     check, swapped = (al.fdr(al.fisher(*t)).check_null() for t in ((a, b, c, d), (c, d, a, b)))
     assert check.widening == pytest.approx(swapped.widening, abs=0.02) and check.widening[0] > 1
+
+
+@given(
+    arrays(
+        float, st.tuples(st.integers(1, 3), st.just(8)), elements=st.sampled_from([np.nan, 0, 1, 2])
+    ),
+    st.sampled_from(["tilted", "dbh", "bh"]),
+)
+@example(np.array([[1, 2, np.nan, np.nan, 3, 4, np.nan, np.nan]]), "tilted")
+def test_a_shuffle_may_leave_nothing_to_test(values, method):
+    tests = al.rank_sum(values[:, :4], values[:, 4:])
+    if tests.m:
+        result = al.fdr(tests, method)
+        assert len(result.check_null().shuffled) == 20
+        assert "shuffled 20 times" in " ".join(str(result).split())

@@ -135,11 +135,14 @@ def test_a_header_merged_over_two_rows(read, tmp_path, replicates, index_name):
     assert (tests.index.tolist(), tests.statistic.tolist()) == (IDS, SUMS)
 
 
+@pytest.mark.parametrize("before", [None, "create_sheet", "create_chartsheet"])
 @pytest.mark.parametrize(("stored", "runs"), [("", False), ("0", False), ("2", True)])
-def test_formulas_must_have_been_calculated(read, stored, runs):
+def test_formulas_must_have_been_calculated(read, stored, runs, before):
     book, made, changed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
     for row in [["id", "k", "mu"], ["g", "=1+1", 3]]:
         book.active.append(row)
+    if before:
+        getattr(book, before)("another tab", 0)
     book.save(made)
     with zipfile.ZipFile(made) as old, zipfile.ZipFile(changed, "w") as new:
         for name in old.namelist():
@@ -178,6 +181,27 @@ def test_a_row_of_totals_is_kept_but_not_tested(read, below):
     loaded = read("id,k,mu\na,1,2\nb,3,4\nTotal,4,6\n" + below, "poisson")
     assert loaded.tests.status.tolist() == ["exact", "exact", "untestable"]
     assert ("Skipped as remarks" in loaded.facts) == bool(below)
+
+
+@pytest.mark.parametrize("rows", ["sum,0,17\nb,3,4\nc,5,1\n", "b,0,4\nc,0,1\nsum,0,17\n"])
+def test_a_row_that_is_only_named_like_a_total_is_tested(read, rows):
+    assert read("id,k,mu\n" + rows, "poisson").tests.m == 3
+
+
+@pytest.mark.parametrize("drop", [True, False])
+def test_a_frame_may_have_its_ids_as_an_index_and_a_column(read, drop):
+    frame = pd.DataFrame({"gene": ["g", "h"], "k": [1, 2], "mu": 3}).set_index("gene", drop=drop)
+    assert read(frame.to_parquet(), "poisson", "data.parquet").tests.index.tolist() == ["g", "h"]
+
+
+def test_a_null_probability_of_zero_is_not_taken_for_none(read):
+    with pytest.raises(ValueError, match="Where p is 0"):
+        read("id,k,n\ng,5,10\n", "binomial", null_p=0.0)
+
+
+def test_quoted_files_may_have_an_empty_column_and_a_cell_of_two_lines(read):
+    tests = read('id,note,k,mu\n"g\nh","",1,2\n\n"i","",3,4\n', "poisson").tests
+    assert tests.statistic.to_dict() == {"g\nh": 1, "i": 3}
 
 
 @pytest.mark.parametrize("ids", [("a", "b"), ("Bacteroides ovatus et rel.", "Weissella et rel.")])

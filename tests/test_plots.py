@@ -69,3 +69,10 @@ def test_the_effect_axis_is_a_ratio_for_amounts_and_a_shift_for_logarithms():
     for values, name in ((2**logs, "log₂ ratio"), (logs, "Hodges-Lehmann shift")):
         effect, label = plots.effect_axis(al.rank_sum(values[:, :6], values[:, 6:]))
         assert label == name and effect[:50].mean() == pytest.approx(1, abs=0.15)
+
+
+def test_results_of_one_method_each_get_a_line():
+    tests = al.poisson([1, 9, 20], 2)
+    results = [al.fdr(tests, "storey"), al.fdr(tests, "storey", pi0=0.5)]
+    ax = plots.discoveries_against_cutoff(results, Figure().subplots())
+    assert [line.get_label() for line in ax.lines] == ["1: storey", "2: storey"]

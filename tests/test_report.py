@@ -148,3 +148,8 @@ def test_mirrored_tests_tie_although_their_pvalues_round_differently():
     k = np.arange(20, 40)
     tests = al.binomial(np.r_[k, 40 - k], 40, np.repeat([0.3, 0.7], 20))
     assert listing.ranks(al.fdr(tests, "bh"), 0.05)[1].tolist() == [1] * 40
+
+
+@pytest.mark.parametrize(("power", "text"), [(-400.0001, "1e-400"), (-400.5, "3.16e-401")])
+def test_p_values_too_small_for_a_float(power, text):
+    assert listing._power_of_ten(power) == text

@@ -238,8 +238,9 @@ def test_labels_that_tie_no_samples_together_need_no_answer():
     assert run(noise(50, 16), labels).tests.m == 50
 
 
-def test_a_cell_line_is_not_named_like_a_summary():
-    frame = pd.DataFrame(noise(30, 4), columns=["SUM159", "MCF7", "SD1", "T47D"])
+@pytest.mark.parametrize("name", ["SUM159", "trt_30min", "trt 30 min", "t_5_min"])
+def test_a_cell_line_or_a_time_is_not_named_like_a_summary(name):
+    frame = pd.DataFrame(noise(30, 4), columns=[name, "MCF7", "SD1", "T47D"])
     assert compare(frame, np.arange(4) < 2, pd.DataFrame(index=frame.columns)).tests.m == 30
 
 

@@ -7,11 +7,10 @@ cannot be tabulated, and for the widest ones once the others fill the budget.
 
 import numpy as np
 
-from analysis_lib.arrays import Bools, Floats, Ints, batches, for_each
+from analysis_lib.arrays import SAME_RANK, Bools, Floats, Ints, batches, for_each
 from analysis_lib.cells import Cells
 from analysis_lib.compiled import kernel
 from analysis_lib.estimators.estimate import Estimate
-from analysis_lib.estimators.two_groups import SAME_RANK
 from analysis_lib.exact.totals import log_pvalues
 
 MOST_EACH, MOST_IN_ALL = 100_000, 10_000_000  # outcomes that are tabulated

@@ -11,11 +11,11 @@ import numpy as np
 import scipy  # its subpackages load when they are first used
 from scipy.special import ndtr, ndtri, roots_legendre, softmax
 
+from analysis_lib.arguments import check_choice
 from analysis_lib.arrays import Floats, Ints
 from analysis_lib.cells import Cells
 from analysis_lib.estimators import two_groups
 from analysis_lib.estimators.estimate import Estimate
-from analysis_lib.exact.arguments import check_choice
 
 Null = Literal["empirical", "theoretical"]
 BREAKS = 120

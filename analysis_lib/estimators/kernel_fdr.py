@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from analysis_lib.arguments import check_choice, check_share
 from analysis_lib.arrays import Floats, Ints
 from analysis_lib.cells import Cells
 from analysis_lib.estimators import cross_validation, em, kernels, shared_null, two_groups
 from analysis_lib.estimators.cross_validation import Criterion
 from analysis_lib.estimators.estimate import Estimate
-from analysis_lib.exact.arguments import check_choice, check_share
 
 MOST_FOLDS = 100
 

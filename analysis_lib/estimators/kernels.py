@@ -45,10 +45,10 @@ def smooth(weights: Floats, heights: Heights) -> Floats:
     return other + (own - other) * histogram(weights)
 
 
-def bandwidths(name: str, c: int, points: int = 20) -> Floats:
+def bandwidths(name: str, c: int) -> Floats:
     """Bandwidths up to the flat kernel, at which "dirac" and "aitken" smooth equally."""
-    spread = np.append([0.02], np.arange(1, points + 1) / points) * (c - 1) / c
-    return spread if name == "dirac" else np.minimum(spread / ((c - 1) * (1 - spread)), 1)
+    h = np.append([0.02], np.arange(1, 21) / 20) * (c - 1) / c
+    return h if name == "dirac" else np.minimum(h / ((c - 1) * (1 - h)), 1)
 
 
 KERNELS: dict[str, Kernel] = {"dirac": dirac, "aitken": aitken}

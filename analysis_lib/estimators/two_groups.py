@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from analysis_lib.arrays import Bools, Floats, Ints, snap
-
-SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
+from analysis_lib.arrays import Bools, Floats
 
 
 def outcome_table(rejected: ArrayLike, non_null: ArrayLike) -> pd.DataFrame:
@@ -63,18 +61,3 @@ def tail_fdr(pi0: float, f0: Floats, f: Floats, above: Bools) -> Floats:
 def empirical_mass(in_region: ArrayLike) -> float:
     """Equation (6): the share of the statistics that lie in the region."""
     return float(np.mean(np.asarray(in_region, bool)))
-
-
-def total_up_to(cutoff: Floats, score: Floats, weight: Floats | Ints) -> Floats:
-    """The total weight in each region {score <= cutoff}, for scores that are not negative."""
-    order = np.argsort(score)
-    running = np.concatenate([[0], np.cumsum(weight[order])])
-    return running[np.searchsorted(score[order], cutoff * (1 + SAME_RANK), side="right")]
-
-
-def qvalues(score: Floats, fdr: Floats) -> Floats:
-    """The lowest FDR of any region {score <= cutoff} that holds the cell, given each cell's own."""
-    order = np.argsort(score)
-    lowest = np.empty_like(fdr)
-    lowest[order] = np.minimum.accumulate(fdr[order][::-1])[::-1]
-    return snap(np.minimum(lowest, 1))

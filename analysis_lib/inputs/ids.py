@@ -52,12 +52,12 @@ def read_ids(table: RawTable, at: int | None, values: Floats) -> tuple[pd.Index,
     def named(pattern: str) -> Ints:
         return candidates[ids[candidates].str.strip().str.fullmatch(f"(?:{pattern})", case=False)]
 
-    def adds_up(row: int) -> bool | np.bool:
-        others = np.nansum(values, axis=0) - values[row]
-        return (
-            len(ids) > 2
-            and np.isclose([np.nansum(values[:row], axis=0), others], values[row], rtol=1e-3).any()
-        )
+    def adds_up(row: int) -> bool:
+        """The rows above it, or all the others; in most columns, since some may hold means."""
+        filled = np.nan_to_num(values[row]) != 0
+        totals = np.nansum(values[:row], axis=0), np.nansum(values, axis=0) - values[row]
+        agree = np.isclose(totals, values[row], rtol=1e-3)[:, filled]
+        return len(ids) > 2 and 2 * agree.sum(axis=1).max() >= max(filled.sum(), 1)
 
     totals, unassigned = [row for row in named(TOTAL)[:10] if adds_up(row)], named(UNASSIGNED)
     values[[*totals, *unassigned]] = np.nan

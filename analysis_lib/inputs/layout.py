@@ -1,7 +1,7 @@
 """Tell a table's header and rows from the titles and remarks around them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, dropwhile
 from operator import not_
@@ -57,28 +57,27 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> Header:
     """The row that best matches what is wanted; among equals, the first full one."""
-
-    def found(row: Sequence[str], names: Sequence[Name]) -> tuple[int, int]:
-        hits = list(map(finder(row), names[:20]))
-        return sum(map(bool, hits)), len({row[at] for some in hits for at in some})
-
     widths = [len(list(dropwhile(not_, reversed(row)))) for row in rows]
     usual = mode([width for width in widths if width > 1] or [2])
-    full = [width >= usual for width in widths]
-    if (first := [*full, True].index(True)) and widths[first - 1] == usual - 1:
-        full[first - 1] = True  # R's header is one field short
+    is_full = [width >= usual for width in widths]
+    first_full = is_full.index(True) if any(is_full) else len(rows)
+    if first_full and widths[first_full - 1] == usual - 1:
+        is_full[first_full - 1] = True  # R's header is one field short
+
+    # Samples may be numbered, so a header may be numeric; but not far down the table.
     numeric = [2 * sum(map(bool, map(_is_value, row[:20]))) > len(row[:20]) for row in rows]
-    fits = {
-        at: (
-            max((found(row, names) for names in wanted), default=(0, 0)),
-            full[at],
-            not _is_comment("".join(row)),
-        )
-        for at, (row, seen) in enumerate(zip(rows, accumulate(numeric), strict=True))
-        if not numeric[at] or seen <= 5  # samples may be numbered, but not far down the table
-    }
-    best = max(fits, key=fits.__getitem__)
-    return Header(fits[best][0], widths.count(usual), best)
+    candidates = [at for at, seen in enumerate(accumulate(numeric)) if not numeric[at] or seen <= 5]
+    found = {at: _names_found(rows[at], wanted) for at in candidates}
+    best = max(found, key=lambda at: (found[at], is_full[at], not _is_comment("".join(rows[at]))))
+    return Header(found[best], widths.count(usual), best)
+
+
+def _names_found(row: Sequence[str], wanted: Wanted) -> tuple[int, int]:
+    find, best = finder(row), (0, 0)
+    for names in wanted:
+        hits = [find(name) for name in names[:20]]
+        best = max(best, (sum(map(bool, hits)), len({row[at] for some in hits for at in some})))
+    return best
 
 
 def is_remark(fields: Sequence[str]) -> bool:
@@ -86,6 +85,11 @@ def is_remark(fields: Sequence[str]) -> bool:
     text = "".join(fields)
     runs_on = all(not cell or (cell[0] == " " and not _is_value(cell)) for cell in fields[1:])
     return bool(not text.strip() or _is_comment(text) or (runs_on and _is_prose(text)))
+
+
+def chunks(columns: Iterable[pa.ChunkedArray]) -> Iterator[tuple[pa.StringArray, bytes]]:
+    """Each piece of these columns with all its text in one, which is quick to search."""
+    return ((c, c.buffers()[2].to_pybytes()) for column in columns for c in column.chunks)
 
 
 def is_blank(column: pa.ChunkedArray) -> Bools:

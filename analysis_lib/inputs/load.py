@@ -134,15 +134,39 @@ def _rows(
 
 
 def _load_counts(source: Source) -> Loaded:
-    kind = KINDS[source.test]
-    roles = kind.columns[: 1 if source.permutations else None]
-    wanted, has_share = list(source.columns or roles), "n" in roles
+    kind, is_binomial = KINDS[source.test], "n" in KINDS[source.test].columns
+    table, used = _count_columns(source, is_binomial)
+    values, ids, facts, notes = _rows(source, table, used)
+    counted = values[:, : kind.counts]
+    refuse_cells(table, used, values < 0, "is negative")
+    refuse_cells(table, used, np.isinf(values), "is not finite")
+    refuse_cells(table, used, counted > np.floor(counted), "is a fraction, not a count")
+    constants = [given for given in (source.permutations, source.null_p) if given is not None]
+    arguments: list = [*values.T, *constants]
+    if kind.counts == 2:  # events and trials
+        refuse_cells(table, used, arguments[0] > arguments[1], "exceeds the number of trials")
+    sides = {"alternative": source.alternative} if kind.upwards else {}
+    tests = replace(kind.function(*arguments, **sides), index=ids)
+    facts["Columns"], design = listed([table.names[at] for at in used]), []
+    if is_binomial:
+        if len(arguments) == 2 and source.normalise == "auto":
+            refuse_uneven_split(tests, *values.T)
+        share = f"in the column {table.names[used[2]]}" if len(used) == 3 else [*constants, 0.5][0]
+        design = [f"The null probability was {share}."]
+    return Loaded(tests, _checksums(source), facts, notes, design)
+
+
+def _count_columns(source: Source, is_binomial: bool) -> tuple[RawTable, list[int]]:
+    """The table, and the positions of the columns that are the test's arguments."""
+    roles = KINDS[source.test].columns[: None if source.permutations is None else 1]
+    wanted = list(source.columns or roles)
     table = _read(source, [wanted])
     find = finder(table.names)
     for name in ("null_p", "permutations"):
-        if getattr(source, name) and find(name):
+        if getattr(source, name) is not None and find(name):
             raise ValueError(f"The file has a column {name!r}: leave that parameter unset.")
-    if has_share and len(wanted) == 2 and source.null_p is None:
+    may_add_null_p = is_binomial and source.null_p is None
+    if may_add_null_p and len(wanted) == 2:
         if find("null_p"):
             wanted.append("null_p")
         elif rivals := [name for name in ("p", "p0", "prob") if find(name)]:
@@ -151,24 +175,9 @@ def _load_counts(source: Source) -> Loaded:
                 "If not, set null_p."
             )
     used = list(select(wanted, table.names, "columns"))
-    sizes = len(roles), len(roles) + (has_share and source.null_p is None)
-    if len(used) != len(wanted) or len(used) not in sizes:
+    if len(used) != len(wanted) or len(used) not in (len(roles), len(roles) + may_add_null_p):
         raise ValueError(f"columns must name {', '.join(roles)}, one by one and in that order.")
-    values, ids, facts, notes = _rows(source, table, used)
-    counted = values[:, : kind.counts]
-    refuse_cells(table, used, values < 0, "is negative")
-    refuse_cells(table, used, np.isinf(values), "is not finite")
-    refuse_cells(table, used, counted > np.floor(counted), "is a fraction, not a count")
-    arguments: list = [*values.T, *filter(None, [source.permutations, source.null_p])]
-    if kind.counts == 2:
-        refuse_cells(table, used, arguments[0] > arguments[1], "exceeds the number of trials")
-    tests = kind.function(*arguments, **{"alternative": source.alternative} if kind.upwards else {})
-    if has_share and len(arguments) == 2 and source.normalise == "auto":
-        refuse_uneven_split(tests, *values.T)
-    share = f"in the column {table.names[used[2]]}" if len(used) == 3 else source.null_p or 0.5
-    facts["Columns"] = listed([table.names[at] for at in used])
-    design = [f"The null probability was {share}."] if has_share else []
-    return Loaded(replace(tests, index=ids), _checksums(source), facts, notes, design)
+    return table, used
 
 
 def _samples(source: Source) -> tuple[RawTable, pd.DataFrame, list[str]]:

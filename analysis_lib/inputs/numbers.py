@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from analysis_lib.arrays import Bools, Floats, for_each
 from analysis_lib.compiled import kernel
-from analysis_lib.inputs.layout import RawTable
+from analysis_lib.inputs.layout import RawTable, chunks
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 THOUSANDS = {".": ",", ",": "."}
@@ -96,8 +96,8 @@ def _is_number(cells: pa.ChunkedArray, decimal: str) -> Bools:
 
 def _decimal_mark(table: RawTable, columns: Sequence[int]) -> str:
     """The mark that the first cells to have one show. "1.234" alone shows nothing."""
-    chunks = ((c, c.buffers()[2].to_pybytes()) for at in columns for c in table.columns[at].chunks)
-    marked = (chunk for chunk, text in chunks if b"." in text or b"," in text)
+    pieces = chunks(table.columns[at] for at in columns)
+    marked = (chunk for chunk, text in pieces if b"." in text or b"," in text)
     some = [c.filter(pc.match_substring_regex(c, "[.,]"))[:2000] for c in islice(marked, 10)]
     sample = pa.chunked_array(some, pa.string())
     as_point, as_comma = _is_number(_tidied(sample), "."), _is_number(_tidied(sample), ",")

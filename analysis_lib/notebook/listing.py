@@ -96,5 +96,6 @@ def _probability(value: float) -> str:
 def _power_of_ten(exponent: float) -> str:
     """Right even where the number is too small for a float."""
     if -math.inf < exponent < -300:
-        return f"{10 ** (exponent % 1):.3g}e{math.floor(exponent)}"
+        mantissa, carry = f"{10 ** (exponent % 1):.2e}".split("e")
+        return f"{float(mantissa):g}e{math.floor(exponent) + int(carry)}"
     return _number(10**exponent)

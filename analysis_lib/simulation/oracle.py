@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from analysis_lib.arrays import Floats
+from analysis_lib.arrays import SAME_RANK, Floats, snap
 from analysis_lib.cells import Cells, Tests
 from analysis_lib.estimators import two_groups
 from analysis_lib.simulation.designs import Design
@@ -31,9 +31,12 @@ def _mixed(design: Design) -> pd.DataFrame:
     f0, f1 = table.f0.to_numpy(), table.f1.to_numpy()
     f = two_groups.mixture(design.pi0, f0, f1)
     lfdr = two_groups.local_fdr(design.pi0, f0, f)
-    null_mass, mass = (two_groups.total_up_to(lfdr, lfdr, density) for density in (f0, f))
-    tail_fdr = two_groups.bayesian_fdr(design.pi0, null_mass, mass)
-    return table.assign(lfdr=lfdr, qvalue=two_groups.qvalues(lfdr, tail_fdr))
+    # A cell's q-value is the FDR of the region that has no higher lfdr than its own.
+    order = np.argsort(lfdr)
+    last = np.searchsorted(lfdr[order], lfdr * (1 + SAME_RANK), "right") - 1
+    null_mass, mass = (np.cumsum(density[order])[last] for density in (f0, f))
+    qvalue = snap(two_groups.bayesian_fdr(design.pi0, null_mass, mass))
+    return table.assign(lfdr=lfdr, qvalue=np.minimum(qvalue, 1))
 
 
 @lru_cache(maxsize=64)

@@ -16,9 +16,9 @@ import scipy
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from analysis_lib.arguments import check_choice, check_share
 from analysis_lib.arrays import Floats
 from analysis_lib.estimators.two_groups import false_discovery_proportion, power
-from analysis_lib.exact.arguments import check_choice, check_share
 from analysis_lib.files import write_together
 from analysis_lib.methods import METHODS
 from analysis_lib.result import fdr

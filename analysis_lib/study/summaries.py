@@ -9,7 +9,8 @@ import pandas as pd
 from analysis_lib.arrays import Bools, Floats
 
 NAMED = re.compile(
-    r"(?i)(mean|(?<![a-z])(avg|average|sum|total|sd|sem|median|min|max|length)|^start|^end)$"
+    r"(?i)(mean|(?<![a-z])(avg|average|sum|total|sd|sem|median|max|length)|^start|^end"
+    r"|(?<![a-z\d])(?<!\d[\W_])min)$"  # but 30min is a time
 )
 UNITS = re.compile(r"(?i)(?<![a-z])(count|cpm|tpm|fpkm|rpkm)")
 FEWEST_ROWS = 10  # that must agree before a column is called a summary

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from analysis_lib.arrays import Floats, Ints, batches, for_each, tally
+from analysis_lib.arrays import SAME_RANK, Floats, Ints, batches, for_each, tally
 from analysis_lib.cells import Cells
 from analysis_lib.compiled import kernel
-from analysis_lib.estimators.two_groups import SAME_RANK
 from analysis_lib.nulls import NARROW, Table
 
 IN_ZONE, ON_SHOULDER, CENTRE = range(3)

@@ -9,10 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from analysis_lib import limits
+from analysis_lib import arguments, limits
 from analysis_lib.arrays import Ints, distinct
 from analysis_lib.cells import Cells, Tests, in_place
-from analysis_lib.exact import arguments
 from analysis_lib.exact.counts.effects import ODDS_RATIO, PROPORTION, RATE_RATIO
 from analysis_lib.exact.counts.nulls import CountNulls
 from analysis_lib.nulls import Alternative

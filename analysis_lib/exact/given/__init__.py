@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from analysis_lib import limits
+from analysis_lib import arguments, limits
 from analysis_lib.arrays import distinct
 from analysis_lib.cells import Cells, Tests, in_place
-from analysis_lib.exact import arguments, counts
+from analysis_lib.exact import counts
 from analysis_lib.exact.given.nulls import IntegerNulls, ListedNulls
 from analysis_lib.exact.given.permutations import UniformNulls
 from analysis_lib.nulls import Alternative

@@ -48,7 +48,7 @@ class ListedNulls(Nulls):
     def log_mass(self, null: Ints, outcome: Floats) -> Floats:
         return self.log_pmf[np.searchsorted(self.outcome, outcome)]  # of the only null
 
-    def log_total(self, null: Ints, x: Floats, log_mass: Floats, side: Alternative) -> Floats:
+    def log_total(self, null: Ints, x: Floats, log_mass: Floats, how: Alternative) -> Floats:
         """The total of the outcomes that are as extreme as each x."""
         found = np.empty(len(null))
         for batch in batches(np.arange(len(self.mean)), np.diff(self.start)):
@@ -60,7 +60,7 @@ class ListedNulls(Nulls):
                 np.append(self.outcome[at], x[cells]),
                 np.append(self.log_pmf[at], np.full_like(x[cells], -np.inf)),
                 np.append(self.log_pmf[at], log_mass[cells]),
-                side,
+                how,
             )[at.stop - at.start :]
         return found
 
@@ -91,23 +91,12 @@ class IntegerNulls(ListedNulls):
         median: Floats,
         rarest: Floats,
     ) -> None:
-        nulls, radius = np.arange(len(median)), np.where(high - low <= WRITTEN_WHOLE, np.inf, 8)
-        while True:
-            first, last = np.maximum(median - radius, low), np.minimum(median + radius, high)
-            length = (last - first + 1).astype(np.intp)
-            limits.refuse_beyond(limits.MAX_SUPPORT, length.max(initial=0), "outcomes in a null")
-            limits.refuse_beyond(limits.MAX_TABULATED, length.sum(), "outcomes in all the nulls")
-            below = np.where(first > low, log_f(nulls, first) + np.log(length), -np.inf)
-            above = np.where(last < high, log_f(nulls, last) + np.log(length), -np.inf)
-            # Once the lower tail is covered, so is the mode, and the pmf only falls from `last`.
-            long = (radius > WRITTEN_TAIL) & (high - low > limits.MAX_SUPPORT)
-            short = np.where(long, below, np.maximum(below, above)) > rarest + LOG_NEGLIGIBLE
-            if not short.any():
-                break
-            radius[short] = np.ceil(1.5 * radius[short])
+        first, last, log_beyond = _window(log_f, low, high, median, rarest)
         self.log_f, self.high, self.last = log_f, high, last
-        self.cut = {"less": first > low, "greater": last < high, "two-sided": length <= high - low}
-        self.unfinished, heavy = above > rarest + LOG_NEGLIGIBLE, above > LOG_NEGLIGIBLE
+        self.is_cut = {"less": first > low, "greater": last < high}
+        self.is_cut["two-sided"] = self.is_cut["less"] | self.is_cut["greater"]
+        self.tail_is_summed = log_beyond > rarest + LOG_NEGLIGIBLE
+        heavy = log_beyond > LOG_NEGLIGIBLE
 
         null, outcome = ranges(first, last + 1)
         log_pmf = np.hstack([[], *(log_f(null[at], outcome[at]) for at in blocks(len(null)))])
@@ -124,17 +113,17 @@ class IntegerNulls(ListedNulls):
         return self.log_f(null, outcome)
 
     def log_min_p(self, alternative: Alternative) -> Floats:
-        return np.where(self.cut[alternative], -np.inf, super().log_min_p(alternative))
+        return np.where(self.is_cut[alternative], -np.inf, super().log_min_p(alternative))
 
-    def log_total(self, null: Ints, x: Floats, log_mass: Floats, side: Alternative) -> Floats:
-        found, last = super().log_total(null, x, log_mass, side), self.last[null]
-        if side == "less":
-            at = self.unfinished[null] & (x > last)
+    def log_total(self, null: Ints, x: Floats, log_mass: Floats, how: Alternative) -> Floats:
+        found, last = super().log_total(null, x, log_mass, how), self.last[null]
+        if how == "less":
+            at = self.tail_is_summed[null] & (x > last)
             found[at] = np.log1p(-np.exp(self._log_upper(null[at], x[at] + 1)))
             return found
-        at = self.unfinished[null]
+        at = self.tail_is_summed[null]
         start = np.maximum(x[at], last[at] + 1)
-        if side == "two-sided":
+        if how == "two-sided":
             start = self._first_as_rare(null[at], last[at], log_mass[at] + EQUALLY_PROBABLE)
         found[at] = np.minimum(np.logaddexp(found[at], self._log_upper(null[at], start)), 0)
         return found
@@ -167,3 +156,24 @@ class IntegerNulls(ListedNulls):
             )
             found[at] = np.logaddexp(np.logaddexp.reduce(log_terms, axis=1), rest.integral.real)
         return found[which.ravel()]
+
+
+def _window(
+    log_f: Callable[..., Floats], low: Floats, high: Floats, median: Floats, rarest: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The first and last outcomes to write out, and roughly the log probability above them."""
+    nulls, radius = np.arange(len(median)), np.where(high - low <= WRITTEN_WHOLE, np.inf, 8)
+    while True:
+        first, last = np.maximum(median - radius, low), np.minimum(median + radius, high)
+        length = last - first + 1
+        limits.refuse_beyond(limits.MAX_SUPPORT, length.max(initial=0), "outcomes in a null")
+        limits.refuse_beyond(limits.MAX_TABULATED, length.sum(), "outcomes in all the nulls")
+        below = np.where(first > low, log_f(nulls, first) + np.log(length), -np.inf)
+        above = np.where(last < high, log_f(nulls, last) + np.log(length), -np.inf)
+        # Once the lower tail is covered, so is the mode, and the pmf only falls from `last`.
+        may_be_summed = (radius > WRITTEN_TAIL) & (high - low > limits.MAX_SUPPORT)
+        left_out = np.where(may_be_summed, below, np.maximum(below, above))
+        must_grow = left_out > rarest + LOG_NEGLIGIBLE
+        if not must_grow.any():
+            return first, last, above
+        radius[must_grow] = np.ceil(1.5 * radius[must_grow])

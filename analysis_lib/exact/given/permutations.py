@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analysis_lib import arguments
 from analysis_lib.arrays import Floats, Ints, distinct, ranges
 from analysis_lib.cells import Cells, Tests, in_place
-from analysis_lib.exact import arguments
 from analysis_lib.nulls import Alternative, Evidence, Nulls, Table
 
 

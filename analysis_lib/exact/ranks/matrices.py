@@ -7,9 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from analysis_lib import limits
+from analysis_lib import arguments, limits
 from analysis_lib.arrays import BLOCK, Floats, Ints, blocks, for_each
-from analysis_lib.exact import arguments
 
 Matrix = Any
 """An array, or a sparse array of compressed rows. Python's integers hold what floats cannot."""

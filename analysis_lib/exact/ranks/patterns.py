@@ -30,7 +30,9 @@ def rank_cells(*labellings: Samples, alternative: Alternative) -> tuple[Cells, I
     grid = nulls.unit[null] / 128 if labellings[0].stratified else 1 / 4
     steps = np.rint(centred / grid)
     cell, example = distinct(null, steps.astype(np.intp))
-    outcome = nulls.mean[null[example]] + (steps * grid)[example]
+    outcome = (
+        nulls.mean[null[example]] + steps[example] * np.broadcast_to(grid, len(steps))[example]
+    )
     evidence = nulls.evaluate(null[example], outcome, alternative)
     cells = Cells(nulls, alternative, null[example], outcome, np.bincount(cell), *evidence)
     return cells, in_place(cell, testable)

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analysis_lib import arguments
 from analysis_lib.cells import Tests
-from analysis_lib.exact import arguments
 from analysis_lib.exact.ranks import matrices
 from analysis_lib.exact.ranks.effects import RankEffects
 from analysis_lib.exact.ranks.groups import Groups
