@@ -79,15 +79,13 @@ def require(
 
 def counts(name: str, values: NDArray, complete: Bools, index: pd.Index | None) -> NDArray:
     """Whole numbers as int64, forgiving round-off such as 0.1 * 30."""
-    in_range = (values > -1e-9) & (values <= np.float64(limits.MAX_COUNT))
+    whole = np.rint(values, dtype=float) if values.dtype.kind == "f" else values
     rule = f"{name} must be a count: not negative, and within the limit of {limits.MAX_COUNT:.0e}"
-    require(in_range, values, complete, index, rule)
-    if values.dtype.kind == "f":
-        whole = np.rint(values, dtype=float)
+    require((whole >= 0) & (whole <= limits.MAX_COUNT), values, complete, index, rule)
+    if whole is not values:
         is_whole = np.abs(values - whole) <= 1e-9 + 1e-15 * whole
         require(is_whole, values, complete, index, f"{name} must be a whole number")
-        values = whole
-    return values.astype(np.int64, copy=False)
+    return whole.astype(np.int64, copy=False)
 
 
 def shapes(names: dict[str, ArrayLike], arrays: list[NDArray]) -> str:

@@ -80,25 +80,27 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
     """
     if len(columns[0]) == 0:
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    key, keys = _codes(columns[0])
-    for column in columns[1:]:  # the columns are the digits of one key
-        if keys == len(key) and np.bincount(key).all():
+    number, count = _codes(columns[0])
+    for column in columns[1:]:  # the columns are the digits of one number
+        if count == len(number) and np.bincount(number).all():  # the rows are told apart already
             break
-        code, codes = _codes(column)
-        if keys * codes >= 2**63:
-            key, keys = _dense_ranks(key)
-        key, keys = key * codes + code, keys * codes
-    if keys > 8 * len(key):
-        number, count = _dense_ranks(key)
-    else:
-        seen, rank = np.zeros(keys, bool), np.empty(keys, np.intp)
-        seen[key] = True
-        count = int(np.count_nonzero(seen))
-        rank[seen] = np.arange(count)
-        number = rank[key]
+        digit, base = _codes(column)
+        if count * base >= 2**63:
+            number, count = _dense_ranks(number)
+        number, count = number * base + digit, count * base
+    number, count = _close_gaps(number, count) if count <= 8 * len(number) else _dense_ranks(number)
     example = np.empty(count, np.intp)
     example[number] = np.arange(len(number))
     return number, example
+
+
+def _close_gaps(number: Ints, bound: int) -> tuple[Ints, int]:
+    """As `_dense_ranks`, without sorting."""
+    seen, rank = np.zeros(bound, bool), np.empty(bound, np.intp)
+    seen[number] = True
+    count = int(np.count_nonzero(seen))
+    rank[seen] = np.arange(count)
+    return rank[number], count
 
 
 def _codes(column: NDArray) -> tuple[Ints, int]:
@@ -107,13 +109,14 @@ def _codes(column: NDArray) -> tuple[Ints, int]:
     if low == high:
         return np.zeros(len(column), np.intp), 1
     if column.dtype.kind == "i" and int(high) - int(low) < 2**31:
-        return np.subtract(column, low, dtype=np.intp), int(high) - int(low) + 1
+        whole = column.astype(np.intp, copy=False)
+        return whole - low if low else whole, int(high) - int(low) + 1
     return _dense_ranks(column)
 
 
 def _dense_ranks(column: NDArray) -> tuple[Ints, int]:
-    sample = column[:: int(len(column) ** 0.4)]
-    if len(pd.unique(sample)) > 0.9 * len(sample):  # hashing only pays where values repeat
+    sample = np.sort(column[:: int(len(column) ** 0.4)])
+    if (sample[1:] == sample[:-1]).sum() < len(sample) / 10:  # hashing only pays where values repeat
         values, number = np.unique(column, return_inverse=True)
     else:
         number, values = pd.factorize(column, sort=True)

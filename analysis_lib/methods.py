@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ class Method:
     needs_one_support: bool = False
     describe: Callable[[Cells], Estimate] | None = None
     """A separate model for the local fdr and the effects, which is fitted only on request."""
+
+    @property
+    def options(self) -> list[str]:
+        return list(signature(self.estimate).parameters)[1:]
 
     def decide(self, cells: Cells, **options: Any) -> Estimate:
         return on_right_side(self.estimate(cells, **options), cells, qvalues_too=not self.proved)

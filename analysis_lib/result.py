@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from inspect import signature
 from textwrap import fill
 from typing import Any
 
@@ -181,9 +180,8 @@ def fdr(tests: Tests, method: str = "tilted", **options: Any) -> Result:
         )
     check_choice("method", method, tuple(METHODS))
     options = {name: value for name, value in options.items() if value is not None}
-    accepted = list(signature(METHODS[method].estimate).parameters)[1:]
-    if unknown := [name for name in options if name not in accepted]:
-        takes = ", ".join(accepted) or "none"
+    if unknown := [name for name in options if name not in METHODS[method].options]:
+        takes = ", ".join(METHODS[method].options) or "none"
         raise ValueError(f"Method {method!r} has no option {unknown[0]!r}; it takes {takes}.")
     if tests.m == 0:
         raise ValueError("No row can be tested: each one misses a value that its test needs.")

@@ -11,8 +11,8 @@ from analysis_lib.arrays import Bools, Floats
 from analysis_lib.cells import Tests
 from analysis_lib.exact.ranks import signed_rank
 from analysis_lib.nulls import Alternative
-from analysis_lib.study.depth import advice, overall_difference
-from analysis_lib.study.design import averaged, from_labels, joined, unheeded
+from analysis_lib.study.depth import refuse_overall_difference
+from analysis_lib.study.design import Design, averaged, from_labels, joined, unheeded
 from analysis_lib.study.normalise import Normalisation, Unchecked, normalised
 from analysis_lib.study.summaries import summary_columns
 
@@ -73,14 +73,7 @@ def compare(
     if alone := ", ".join(labels.index[~usable]):
         notes += [f"Samples whose {within} has none in the other group were left out: {alone}."]
         values, labels = values.loc[:, usable], labels[usable]
-    for name, cure in unheeded(labels, design, average).items():
-        if not ignore_other_labels:
-            raise ValueError(
-                f"Some samples share a {name!r} in the sample sheet, which would make false "
-                f"discoveries if it affects the values. {cure}. To ignore it, set strata to "
-                f"{','.join([*strata, 'none'])!r}."
-            )
-        said += [f"No allowance was made for samples that share a {name}."]
+    said += _heed_labels(labels, design, strata, average, ignore_other_labels)
 
     def tested(ranked: Floats) -> Tests:
         return replace(design.test(ranked, alternative), index=values.index)
@@ -90,24 +83,38 @@ def compare(
 
     ranked, done = normalised(values, design, how, seed)
     tests = tested(ranked)
-    if not normalise.endswith("none") and (difference := overall_difference(ranked, design, tests)):
-        raise ValueError(
-            f"The groups {f'still, after normalise={normalise!r}, ' if done else ''}differ as a "
-            f"whole: {difference}. Unequal sequencing depth or loading does that, and would make "
-            f"false discoveries. {advice(values, design)} Only if you know the difference to be "
-            f"real, set normalise to {'thin,none' if how == 'thin' else 'none'!r}."
-        )
+    if not normalise.endswith("none"):
+        refuse_overall_difference(values, ranked, design, tests, how)
     said += [f"Values were first {done}." if done else "Values were not normalised."]
     if "," in normalise:
         said += ["They were not then checked for an overall difference."]
-    said += notes
+    hints = _uneven_totals(values) if normalise == "auto" else []
+    return Study(tests, said + notes, notes + hints, done, rethinned if how == "thin" else None)
+
+
+def _heed_labels(
+    labels: pd.DataFrame, design: Design, strata: Sequence[str], subject: str | None, ignore: bool
+) -> list[str]:
+    """Stop at a column for batches or subjects that the design ignores; or say that it does."""
+    ignored = unheeded(labels, design, subject)
+    if ignored and not ignore:
+        name, cure = next(iter(ignored.items()))
+        raise ValueError(
+            f"Some samples share a {name!r} in the sample sheet, which would make false "
+            f"discoveries if it affects the values. {cure}. To ignore it, set strata to "
+            f"{','.join([*strata, 'none'])!r}."
+        )
+    return [f"No allowance was made for samples that share a {name}." for name in ignored]
+
+
+def _uneven_totals(values: pd.DataFrame) -> list[str]:
     low, high = values.sum().agg(["min", "max"])
-    if normalise == "auto" and high > 2 * low and not (ranked < 0).any() and (ranked > 1).any():
-        notes += [
+    if high > 2 * low and not (values < 0).any(axis=None) and (values > 1).any(axis=None):
+        return [
             f"The samples' totals run from {low:,.6g} to {high:,.6g}. If that is sequencing depth "
             "or loading, it hides real changes, and setting normalise will find more."
         ]
-    return Study(tests, said, notes, done, rethinned if how == "thin" else None)
+    return []
 
 
 def _pooled(

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import bdtr, ndtr, ndtri
 
 from analysis_lib.arrays import Bools, Floats, Ints
 from analysis_lib.cells import Tests
@@ -21,11 +21,29 @@ BULK = 0.6  # of the rows, at least; the others may have changed
 FEWEST_ROWS = 20  # fewer may well all have changed
 FINDABLE = 0.11  # a row must be able to reach a smaller p-value, as 3 v 3 can
 LISTED = 0.01  # a row is listed at this p-value, or at its own smallest
-EXCESS, SHARE_OF_LIST, A_FEW = 1.2, 0.03, 4.5  # how many null rows may be listed: see _matters
+EXCESS = 1.2  # so many times the due number of null rows may be listed,
+SHARE_OF_LIST = 0.03  # and this share of the list besides;
+A_FEW = 4.5  # and so few never matter
 CHANCE = 0.05  # a difference counts if shuffled labels give it at most this often
 
 
-def overall_difference(values: Floats, design: Design, tests: Tests) -> str | None:
+def refuse_overall_difference(
+    given: pd.DataFrame, ranked: Floats, design: Design, tests: Tests, how: str
+) -> None:
+    """`ranked` is what the normalisation `how` made of the `given` values, and was tested."""
+    if difference := _overall_difference(ranked, design, tests):
+        still = "" if how == "auto" else f"still, after normalise={how!r}, "
+        raise ValueError(
+            f"The groups {still}differ as a whole: {difference}. Unequal sequencing depth or "
+            f"loading does that, and would make false discoveries. {_advice(given, design)} Only "
+            "if you know the difference to be real, set normalise to "
+            f"{'thin,none' if how == 'thin' else 'none'!r}."
+        )
+    if how in ("auto", "total"):
+        _refuse_shifting_shares(ranked, tests)
+
+
+def _overall_difference(values: Floats, design: Design, tests: Tests) -> str | None:
     """In words, how the groups differ as a whole, if that would make false discoveries."""
     frame = pd.DataFrame(values, copy=False)
 
@@ -103,13 +121,13 @@ def _matters(shift: float, nulls: int, listed: int) -> bool:
     return false > max(A_FEW, EXCESS * LISTED * nulls + A_FEW / 2 + SHARE_OF_LIST * listed)
 
 
-def advice(frame: pd.DataFrame, design: Design) -> str:
+def _advice(frame: pd.DataFrame, design: Design) -> str:
     """The normalisations that suit these values, and after which the groups no longer differ."""
     choices = []
     for how, use in suitable(frame, design):
         with suppress(ValueError):
             tried = normalised(frame, design, how)[0]
-            if not overall_difference(tried, design, design.test(tried)):
+            if not _overall_difference(tried, design, design.test(tried)):
                 choices.append(f"{how!r} {use}")
     if choices:
         return (
@@ -119,6 +137,28 @@ def advice(frame: pd.DataFrame, design: Design) -> str:
         "No normalisation removes it. If these are scaled or logged counts, start from the raw "
         "counts. Or keep only the rows that are well above zero, and have no missing values."
     )
+
+
+def _refuse_shifting_shares(values: Floats, tests: Tests) -> None:
+    """Among shares of a total, a rise in many rows lowers all the others. That leans neither way,
+    and shows only in that few rows look unchanged."""
+    findable = np.repeat(tests.cells.log_min_p < np.log(FINDABLE), tests.cells.count)
+    z = normal_residuals(tests.cells)[findable]
+    middle = (np.abs(z) < ndtri(0.75)).sum()  # holds half of the unchanged rows
+    if len(z) >= FEWEST_ROWS and bdtr(middle, len(z), BULK / 2) <= CHANCE and _are_shares(values):
+        raise ValueError(
+            f"These values are shares of a total, such as CPM, and only about "
+            f"{2 * middle / len(z):.0%} of the rows look unchanged. A rise in some rows lowers the "
+            "share of every other, which would make false discoveries. Only if it is the shares "
+            "themselves that you want to compare, set normalise to 'none' (or 'total,none')."
+        )
+
+
+def _are_shares(values: Floats) -> bool:
+    """Whether the samples' totals, or their antilogarithms', vary far less than their rows do."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        amounts = map(np.nan_to_num, (values, 2**values, np.exp(values), 10**values))
+        return any(a.sum(axis=0).var() < a.var(axis=1).sum() / 100 < np.inf for a in amounts)
 
 
 def refuse_uneven_split(tests: Tests, k: Floats, n: Floats) -> None:

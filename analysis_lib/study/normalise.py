@@ -11,6 +11,7 @@ from analysis_lib.study.design import CLEAR, Design
 
 Normalisation = Literal["auto", "none", "thin", "median_ratio", "total", "centre"]
 Unchecked = Literal["thin,none", "median_ratio,none", "total,none", "centre,none"]
+STEADY = "in the rows that do not differ between the groups"
 LOW = 0.4  # the mean place of some rows among all, where chance gives 0.5
 FAR_ABOVE = 2.2, 1.5  # times the mean, and times the standard deviation
 
@@ -19,11 +20,70 @@ def normalised(
     frame: pd.DataFrame, design: Design, how: str, seed: int = 0
 ) -> tuple[Floats, str | None]:
     """The values, with a sample in each column, and the end of "The values were first ..."."""
-    if how in ("auto", "none") or not _below_detection(frame):
-        return _normalised(frame, design, how, seed)
-    # Moving a sample moves its limit of detection, and the values above that then rank by loading.
-    values, done = _normalised(frame.mask(frame.isna().any(axis=1), axis=0), design, how, seed)
-    return values, f"{done}; rows with gaps were not tested, as the gaps follow the loading"
+    if how in ("auto", "none"):
+        return frame.to_numpy(float), None
+    gaps = ""
+    if _below_detection(frame):
+        # Moving a sample moves its limit of detection, and values above it then rank by loading.
+        frame = frame.mask(frame.isna().any(axis=1), axis=0)
+        gaps = "; rows with gaps were not tested, as the gaps follow the loading"
+    ways = {"total": _by_total, "median_ratio": _by_median_ratio, "centre": _centred}
+    values, done = _thinned(frame, design, seed) if how == "thin" else ways[how](frame, design)
+    return values, done + gaps
+
+
+def _by_total(frame: pd.DataFrame, design: Design) -> tuple[Floats, str]:
+    values = _amounts(frame, "total")
+    total = np.nansum(values, axis=0)
+    return values / (total / total.mean()), "divided by each sample's total"
+
+
+def _by_median_ratio(frame: pd.DataFrame, design: Design) -> tuple[Floats, str]:
+    values = _amounts(frame, "median_ratio")
+    if (has_zero := (values == 0).any(axis=1)).all():
+        raise ValueError("median_ratio needs rows with no zero. Read counts can be thinned.")
+    factor = np.exp(sample_levels(np.log(values[~has_zero]), design))
+    _refuse_empty(frame, factor)
+    return values / factor, (
+        "divided by each sample's median ratio to the rows' geometric means: DESeq's size "
+        f"factor, except that it was taken only {STEADY}"
+    )
+
+
+def _centred(frame: pd.DataFrame, design: Design) -> tuple[Floats, str]:
+    if _are_amounts(frame, design):
+        raise _unsuitable("centre", "logarithms, whose large rows vary no more than the others")
+    logs = frame.to_numpy(float)
+    level = np.nan_to_num(sample_levels(logs, design))
+    return logs - level, f"centred on each sample's median level {STEADY}"
+
+
+def _thinned(frame: pd.DataFrame, design: Design, seed: int) -> tuple[Floats, str]:
+    depth = sample_depths(_amounts(frame, "thin", below=2**53), design)
+    _refuse_empty(frame, depth)
+    keep = depth.min() / depth
+    return thin(frame, keep, seed), (
+        f"thinned at random (seed {seed}) to the sequencing depth of the shallowest sample, "
+        f"{frame.columns[depth.argmin()]}, which keeps {np.median(keep):.0%} of a typical "
+        "sample's reads"
+    )
+
+
+def _amounts(frame: pd.DataFrame, how: str, below: float = np.inf) -> Floats:
+    values = frame.to_numpy(float)
+    if (values < 0).any() or (values >= below).any():
+        raise _unsuitable(how, "finite amounts that are not negative")
+    _refuse_empty(frame, np.nansum(values, axis=0))
+    return values
+
+
+def _unsuitable(how: str, needs: str) -> ValueError:
+    return ValueError(f"normalise={how!r} is for {needs}. See what 'auto' advises.")
+
+
+def _refuse_empty(frame: pd.DataFrame, depth: Floats) -> None:
+    if empty := frame.columns[~(depth > 0)].tolist():
+        raise ValueError(f"The sample {empty[0]!r} is too empty to have a depth. Leave it out.")
 
 
 def _below_detection(frame: pd.DataFrame) -> bool:
@@ -35,47 +95,6 @@ def _below_detection(frame: pd.DataFrame) -> bool:
     row_place, sample_place = frame.mean(axis=1).rank(pct=True), frame[whole].median().rank()
     in_low_samples = sample_place.cov(pd.Series(gaps.sum(axis=0), frame.columns)) < 0
     return bool(in_low_samples and row_place[~whole].mean() < LOW)
-
-
-def _normalised(
-    frame: pd.DataFrame, design: Design, how: str, seed: int
-) -> tuple[Floats, str | None]:
-    values, steady = frame.to_numpy(float), "in the rows that do not differ between the groups"
-    if how in ("auto", "none"):
-        return values, None
-    if how == "centre" and not _are_amounts(frame, design):
-        level = np.nan_to_num(sample_levels(values, design))
-        return values - level, f"centred on each sample's median level {steady}"
-    if (
-        how == "centre"
-        or (values < 0).any()
-        or (values >= (2**53 if how == "thin" else np.inf)).any()
-    ):
-        needs = "logarithms, whose large rows vary no more than the others"
-        needs = needs if how == "centre" else "finite amounts that are not negative"
-        raise ValueError(f"normalise={how!r} is for {needs}. See what 'auto' advises.")
-    depth = np.nansum(values, axis=0)
-    if how == "thin" and depth.all():
-        depth = sample_depths(values, design)
-    if how == "median_ratio" and depth.all():
-        if (zeros := (values == 0).any(axis=1)).all():
-            raise ValueError("median_ratio needs rows with no zero. Read counts can be thinned.")
-        depth = np.exp(sample_levels(np.log(values[~zeros]), design))
-    if empty := frame.columns[~(depth > 0)].tolist():
-        raise ValueError(f"The sample {empty[0]!r} is too empty to have a depth. Leave it out.")
-    if how == "total":
-        return values / (depth / depth.mean()), "divided by each sample's total"
-    if how == "median_ratio":
-        return values / depth, (
-            "divided by each sample's median ratio to the rows' geometric means: DESeq's size "
-            f"factor, except that it was taken only {steady}"
-        )
-    keep = depth.min() / depth
-    return thin(frame, keep, seed), (
-        f"thinned at random (seed {seed}) to the sequencing depth of the shallowest sample, "
-        f"{frame.columns[depth.argmin()]}, which keeps {np.median(keep):.0%} of a typical "
-        "sample's reads"
-    )
 
 
 def suitable(frame: pd.DataFrame, design: Design) -> Iterator[tuple[Normalisation, str]]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from analysis_lib.arrays import SAME_RANK, Floats, Ints, batches, for_each, tally
+from analysis_lib.arrays import SAME_RANK, THREADS, Floats, Ints, batches, for_each, tally
 from analysis_lib.cells import Cells
 from analysis_lib.compiled import kernel
 from analysis_lib.nulls import NARROW, Table
@@ -22,7 +22,6 @@ ZONE = 0.1  # of both sides together
 LEAST_CENTRE = 1 - 2 * ZONE  # no null has a smaller c
 SAME = 1 + SAME_RANK  # probabilities this close differ only by round-off
 OMITTED = 1e-12  # from each tail of a tabulated null
-PARTS = 4  # of the sums; not one for each thread, or their round-off would depend on the machine
 
 # Sums of F are kept on a grid of 2^7 points to each doubling of t, from 2^-40 to 2^-3. Positive
 # floats sort as their bits do, so a point is a float's exponent and the first 7 of its 52 digits.
@@ -73,16 +72,17 @@ def regions(cells: Cells) -> Regions:
     usable, varies = nulls.fixed_in_advance and cells.ordered_by_tails, nulls.sd > 0
     wide = varies & (nulls.size > NARROW) if usable else varies
     slopes = _weights(wide.astype(float) @ tests, 1 - ZONE, LEAST_CENTRE)
-    chance = np.tile(zone * wide, (2, len(sides), 1))
+    chance = np.empty((2, len(sides), len(wide)))
+    chance[:] = zone * wide
     narrow = batches(np.flatnonzero(varies & ~wide), nulls.size)
 
     def jumps_in(part: int) -> Floats:
         jumps = np.zeros((len(sides), _GRID_POINTS, len(Sums._fields)))
-        for batch in narrow[part::PARTS]:
+        for batch in narrow[part::THREADS]:
             _walk_tails(batch, nulls.tabulate(batch, OMITTED), sides, zone, tests, chance, jumps)
         return jumps
 
-    jumps = reduce(iadd, for_each(jumps_in, range(np.clip(len(narrow), 1, PARTS))))
+    jumps = reduce(iadd, for_each(jumps_in, range(min(len(narrow) or 1, THREADS))))
     return Regions(side, p, region, chance, np.cumsum(jumps, axis=1, out=jumps), np.array(slopes))
 
 

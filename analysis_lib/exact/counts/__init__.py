@@ -104,8 +104,10 @@ def _cells(
 ) -> tuple[Cells, Ints]:
     """The cells and each row's cell, from one sort of the rows."""
     cell, example = distinct(*parameters, k)
-    parameters = [values[example].astype(float, copy=False) for values in parameters]
-    new_null = np.any([np.diff(values, prepend=-1) != 0 for values in parameters], axis=0)
-    nulls = family(*(values[new_null] for values in parameters))
+    parameters = [values[example] for values in parameters]
+    new_null = np.arange(len(example)) == 0
+    for values in parameters:
+        new_null[1:] |= values[1:] != values[:-1]
+    nulls = family(*(values[new_null].astype(float, copy=False) for values in parameters))
     null = np.cumsum(new_null) - 1
     return Cells.evaluate(nulls, alternative, null, k[example], np.bincount(cell)), cell

@@ -110,41 +110,48 @@ def _rank_sorted(keys: Ints, edges: Ints, zeros: Ints, stratified: bool) -> tupl
         at, total, testable = 0, 0.0, False
         for x in range(0, len(zeros), 2):  # each stratum's first part
             stratum, sizes = keys[r, edges[x] : edges[x + 2]], patterns[r, at + 2 :]
-            signs, n_x, n_y, groups = _rank_stratum(stratum, zeros[x], zeros[x + 1], sizes)
+            doubled, n_x, n, groups = _rank_stratum(stratum, zeros[x], zeros[x + 1], sizes)
             patterns[r, at], patterns[r, at + 1], at = n_x, groups, at + 2 + groups
-            total += signs / 2 / (n_x + n_y + 1) if stratified else signs / 2
-            testable |= n_x > 0 and n_y > 0
+            excess = (doubled - n_x * (n + 1)) / 2
+            total += excess / (n + 1) if stratified else excess
+            testable |= 0 < n_x < n
         centred[r], patterns[r, -1] = total if testable else np.nan, at
     return centred, patterns
 
 
 @routine
-def _rank_stratum(keys: Ints, zeros_x: int, zeros_y: int, sizes: Pattern) -> tuple:
-    """The sum of sign(x - y) over every x and y, which is twice the rank sum less its mean; and
-    the numbers of x, of y and of tie groups. The groups' sizes are written to `sizes`."""
-    signs = n_x = n_y = below_x = below_y = groups = i = 0
-    previous = -MISSING
-    while i < len(keys) and keys[np.uint64(i)] != MISSING:
-        key = keys[np.uint64(i)]
-        place, new_x, new_y, taken = key >> 1, 1 - (key & 1), key & 1, 1
-        if place == 0:  # zeros may abound, so they are taken all at once
-            new_x, new_y = _occurrences(keys, 0), _occurrences(keys, 1)
-            taken, new_x, new_y = new_x + new_y, new_x + zeros_x, new_y + zeros_y
-        starts_group = place > previous + CLOSE  # a branch on this would be mispredicted
-        below_x, below_y = max(below_x, starts_group * n_x), max(below_y, starts_group * n_y)
-        signs += new_x * below_y - new_y * below_x
-        n_x, n_y, groups = n_x + new_x, n_y + new_y, groups + starts_group
-        sizes[np.uint64(groups - 1)] = n_x + n_y - below_x - below_y
-        previous, i = place, i + taken
-    return signs, n_x, n_y, groups
+def _rank_stratum(keys: Ints, unlisted_x: int, unlisted_y: int, sizes: Pattern) -> tuple:
+    """Twice the rank sum of x, and the numbers of x, of values and of tie groups.
+
+    The groups' sizes are written to `sizes`. Zeros may abound, so they are ranked all at once.
+    """
+    negative = listed_x = listed_y = 0
+    for i in range(len(keys)):
+        negative += keys[i] < 0
+        listed_x, listed_y = listed_x + (keys[i] == 0), listed_y + (keys[i] == 1)
+    doubled, n_x, n, groups = _rank_above(keys[:negative], sizes, 0, 0, 0, 0)
+    zeros_x, zeros = listed_x + unlisted_x, listed_x + unlisted_x + listed_y + unlisted_y
+    if zeros > 0:
+        doubled += zeros_x * (2 * n + zeros + 1)
+        sizes[groups], groups, n_x, n = zeros, groups + 1, n_x + zeros_x, n + zeros
+    return _rank_above(keys[negative + listed_x + listed_y :], sizes, doubled, n_x, n, groups)
 
 
 @routine
-def _occurrences(keys: Ints, key: int) -> int:
-    count = 0
-    for i in range(len(keys)):
-        count += keys[i] == key
-    return count
+def _rank_above(keys: Ints, sizes: Pattern, doubled: int, n_x: int, n: int, groups: int) -> tuple:
+    """Carry those four on, over values that are larger than any so far."""
+    previous, below, tied_x = -MISSING, n, 0
+    for key in keys:
+        if key == MISSING:
+            break
+        place, is_x = key >> 1, 1 - (key & 1)
+        starts_group = place > previous + CLOSE
+        below, tied_x = n if starts_group else below, 0 if starts_group else tied_x
+        n, n_x, groups, previous = n + 1, n_x + is_x, groups + starts_group, place
+        # Its group now has the ranks from below + 1 to n, and the mid-rank has risen by a half.
+        doubled, tied_x = doubled + is_x * (below + 1 + n) + tied_x, tied_x + is_x
+        sizes[np.uint64(groups - 1)] = n - below
+    return doubled, n_x, n, groups
 
 
 @kernel

@@ -28,13 +28,12 @@ def rank_cells(*labellings: Samples, alternative: Alternative) -> tuple[Cells, I
         null, centred = null[testable], centred[testable]
     # Statistics move in quarters of a rank. With strata, a far finer grid removes round-off alone.
     grid = nulls.unit[null] / 128 if labellings[0].stratified else 1 / 4
-    steps = np.rint(centred / grid)
-    cell, example = distinct(null, steps.astype(np.intp))
-    outcome = (
-        nulls.mean[null[example]] + steps[example] * np.broadcast_to(grid, len(steps))[example]
-    )
-    evidence = nulls.evaluate(null[example], outcome, alternative)
-    cells = Cells(nulls, alternative, null[example], outcome, np.bincount(cell), *evidence)
+    steps = np.rint(centred / grid).astype(np.intp)
+    cell, example = distinct(null, steps)
+    null, centred = null[example], steps[example] * np.broadcast_to(grid, len(steps))[example]
+    outcome = nulls.mean[null] + centred
+    evidence = nulls.evaluate(null, outcome, alternative)
+    cells = Cells(nulls, alternative, null, outcome, np.bincount(cell), *evidence)
     return cells, in_place(cell, testable)
 
 
