@@ -116,7 +116,8 @@ def _codes(column: NDArray) -> tuple[Ints, int]:
 
 def _dense_ranks(column: NDArray) -> tuple[Ints, int]:
     sample = np.sort(column[:: int(len(column) ** 0.4)])
-    if (sample[1:] == sample[:-1]).sum() < len(sample) / 10:  # hashing only pays where values repeat
+    repeats = (sample[1:] == sample[:-1]).sum()
+    if 100 * repeats < len(sample):  # hashing only pays where values repeat
         values, number = np.unique(column, return_inverse=True)
     else:
         number, values = pd.factorize(column, sort=True)

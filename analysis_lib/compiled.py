@@ -27,5 +27,5 @@ def _checksum(folder: Path) -> int:
 _jit: Callable[..., Callable] = partial(njit, error_model="numpy")
 routine = _jit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 """For kernels to call. It makes no array, and so is spared the counting of references."""
-allocating = _jit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=True)
-"""A routine that makes or returns arrays."""
+allocating = _jit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=True)
+"""A routine that makes or returns arrays. It is inlined, so that most of that counting cancels."""

@@ -102,7 +102,7 @@ class Result:
 
     def discoveries(self, alpha: float = 0.05) -> int:
         """How many tests `reject(alpha)` rejects."""
-        return int(self.tests.cells.count[self.rejected_cells(alpha)].sum())
+        return int(self.tests.cells.count @ self.rejected_cells(alpha))
 
     def rejected_cells(self, alpha: float) -> Bools:
         check_share("alpha", alpha, zero_allowed=True)

@@ -14,7 +14,7 @@ from analysis_lib.exact.ranks import matrices
 from analysis_lib.exact.ranks.matrices import Matrix, Parts, Rows
 from analysis_lib.exact.ranks.scores import Pattern
 
-CLOSE = 16  # places; values this near are tied, since only round-off parts them
+CLOSE = 16  # places, of two floats each; only round-off parts values this near, so they tie
 MISSING = 2**63 - 1  # the key that sorts last
 
 
