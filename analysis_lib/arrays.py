@@ -22,6 +22,7 @@ Output = TypeVar("Output")
 
 THREADS = min(os.cpu_count() or 1, 4)
 BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cache
+BATCH = 2 * BLOCK  # the sizes of nulls are upper bounds, so a batch is seldom much over half full
 SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
 
 
@@ -34,7 +35,7 @@ def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:
 def batches(items: Ints, size: Floats) -> list[Ints]:
     """These items in order, in batches whose sizes add up to what will stay in the cache."""
     total = np.cumsum(size[items])
-    ends = np.searchsorted(total, np.arange(BLOCK, total[-1:].sum(), BLOCK), "right").tolist()
+    ends = np.searchsorted(total, np.arange(BATCH, total[-1:].sum(), BATCH), "right").tolist()
     return [items[first:end] for first, end in pairwise([0, *ends, len(items)]) if first < end]
 
 

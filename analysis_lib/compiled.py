@@ -11,21 +11,22 @@ from zlib import crc32
 
 from numba import njit
 
+_jit: Callable[..., Callable] = partial(njit, error_model="numpy", no_cfunc_wrapper=True)
+
+routine = _jit(forceinline=True, no_cpython_wrapper=True, _nrt=False)
+"""For kernels to call. It makes no array, so it need not count references, which would add half to
+the time of ranking."""
+allocating = _jit(forceinline=True, no_cpython_wrapper=True, _nrt=True)
+"""A routine that makes or returns arrays."""
+
 
 def kernel(function: Callable) -> Callable:
     """A loop for Python to call, on any thread. It is compiled once, and kept on disk."""
     # numba's cache watches only the kernel's own file, so its name tracks the files beside it.
     function.__qualname__ += f"_{_checksum(Path(getfile(function)).parent):x}"
-    return _jit(cache=True, nogil=True, no_cfunc_wrapper=True)(function)
+    return _jit(cache=True, nogil=True)(function)
 
 
 @cache
 def _checksum(folder: Path) -> int:
     return crc32(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py")))))
-
-
-_jit: Callable[..., Callable] = partial(njit, error_model="numpy")
-routine = _jit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-"""For kernels to call. It makes no array, and so is spared the counting of references."""
-allocating = _jit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=True)
-"""A routine that makes or returns arrays. It is inlined, so that most of that counting cancels."""

@@ -25,11 +25,11 @@ def test_a_column_with_as_many_codes_as_rows_may_still_repeat():
     assert arrays.distinct(np.array([0, 0, 2]), np.array([5, 4, 0]))[0].tolist() == [1, 0, 2]
 
 
-@given(st.lists(st.integers(0, 3 * arrays.BLOCK), max_size=30))
+@given(st.lists(st.integers(0, 3 * arrays.BATCH), max_size=30))
 def test_batches_hold_every_item_in_order(sizes):
     found = arrays.batches(np.arange(len(sizes)), np.array(sizes, float))
     assert [item for batch in found for item in batch] == list(range(len(sizes)))
-    assert all(len(b) and sum(sizes[i] for i in b[1:]) <= arrays.BLOCK for b in found)
+    assert all(len(b) and sum(sizes[i] for i in b[1:]) <= arrays.BATCH for b in found)
 
 
 @given(st.lists(st.tuples(st.integers(-5, 5), st.integers(0, 4)), min_size=1))

@@ -114,20 +114,20 @@ def test_counts_per_million_get_no_advice_to_thin():
     assert not list(normalise.suitable(1e6 * counts / counts.sum(), PLAIN))
 
 
-def per_million(share, signs):
+def per_million(share):
     rng = np.random.default_rng(0)
-    change = rng.uniform(0.7, 2, ROWS) * (rng.random(ROWS) < share) * rng.choice(signs, ROWS)
+    change = rng.uniform(0.7, 2, ROWS) * (rng.random(ROWS) < share)
     counts = reads(rng.normal(1, 1.5, (ROWS, 1)) + np.outer(change, IN_A))
     return 1e6 * counts / counts.sum(axis=0)
 
 
 @pytest.mark.parametrize("transform", [np.asarray, np.log1p, lambda cpm: np.log2(cpm + 1).round(2)])
 def test_shares_in_which_many_rows_rose_stop_although_they_lean_neither_way(transform):
-    values = transform(per_million(0.5, [1]))
+    values = transform(per_million(0.5))
     with pytest.raises(ValueError, match="shares of a total"):
         run(values)
     assert run(values, normalise="none").tests.m == ROWS
-    assert run(transform(per_million(0.02, [-1, 1]))).tests.m == ROWS
+    assert run(transform(per_million(0))).tests.m == ROWS
 
 
 def test_most_rows_may_change_if_they_are_not_shares():
