@@ -83,8 +83,8 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
     number, count = _codes(columns[0])
     for column in columns[1:]:  # the columns are the digits of one number
-        if count == len(number) and np.bincount(number).all():  # the rows are told apart already
-            break
+        if count == len(number) and np.bincount(number).max() == 1:
+            break  # the rows are told apart already
         digit, base = _codes(column)
         if count * base >= 2**63:
             number, count = _dense_ranks(number)

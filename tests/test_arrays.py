@@ -1,5 +1,6 @@
 import multiprocessing
 import threading
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 import pytest
@@ -21,8 +22,11 @@ def test_distinct_numbers_the_rows_in_sorted_order(kinds, data):
     assert [rows[at] for at in example[number]] == rows
 
 
-def test_a_column_with_as_many_codes_as_rows_may_still_repeat():
-    assert arrays.distinct(np.array([0, 0, 2]), np.array([5, 4, 0]))[0].tolist() == [1, 0, 2]
+def test_distinct_on_every_small_table():
+    """Among them are those whose first columns have as many codes as rows, and yet repeat."""
+    for rows in combinations_with_replacement(product(range(2), repeat=3), 4):
+        number, _ = arrays.distinct(*np.array(rows).T)
+        assert number.tolist() == [sorted(set(rows)).index(row) for row in rows]
 
 
 @given(st.lists(st.integers(0, 3 * arrays.BATCH), max_size=30))

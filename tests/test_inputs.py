@@ -235,6 +235,7 @@ def test_a_column_of_null_probabilities_is_used(read, columns):
         (CLEAN.replace(",2,9", ",2"), {}, "Line 4 has 6 fields"),
         (CLEAN.replace(",2,9", ",2,9,9"), {}, "Line 4 has 8 fields"),
         (CLEAN.replace("NA,", '"NA,').replace("µ,", 'µ",'), {}, "stray quote"),
+        (CLEAN.replace("\nNA,", '\r"NA,').replace("µ,", 'µ",'), {}, "stray quote"),
         (CLEAN.replace("trt2", "trt1"), {}, "cannot be told apart"),
         (
             CLEAN,
