@@ -98,10 +98,14 @@ def aligned(given: dict[str, Any], kind: type) -> tuple[dict[str, Any], pd.Index
     index = given[labelled[0]].index if labelled else None
     given = dict(given)
     for name in labelled[1:]:
-        if not given[name].index.equals(index):
-            what = f"The indexes of {labelled[0]} and {name}"
-            given[name] = given[name].iloc[positions(index, given[name].index, what)]
+        given[name] = in_order(given[name], index, f"The indexes of {labelled[0]} and {name}")
     return given, index
+
+
+def in_order(labelled: Any, wanted: pd.Index, what: str) -> Any:
+    """A Series or DataFrame, with its rows in the order of the same labels in `wanted`."""
+    index = labelled.index
+    return labelled if index.equals(wanted) else labelled.iloc[positions(wanted, index, what)]
 
 
 def positions(wanted: pd.Index, labels: pd.Index, what: str) -> Ints:

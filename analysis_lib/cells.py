@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri_exp
 
-from analysis_lib.arguments import aligned
+from analysis_lib.arguments import in_order
 from analysis_lib.arrays import Bools, Floats, Ints, PerTest, distinct, snap
 from analysis_lib.nulls import Alternative, Nulls
 
@@ -29,9 +29,12 @@ class Cells:
     null: Ints
     outcome: Floats
     count: Ints
+    """How many tests have this null and this outcome."""
     log_p: Floats
     log_tail: Floats
+    """P(X >= x) for an outcome above the null mean, and P(X <= x) for any other."""
     log_mass: Floats
+    """P(X = x)."""
 
     @classmethod
     def evaluate(
@@ -246,8 +249,7 @@ class Tests:
 
     def _intervals(self, wanted: ArrayLike) -> Floats:
         if isinstance(wanted, pd.Series) and self.index is not None:
-            given = {"the tests": pd.Series(index=self.index), "intervals": wanted}
-            wanted = aligned(given, pd.Series)[0]["intervals"]
+            wanted = in_order(wanted, self.index, "The indexes of the tests and intervals")
         rows = np.flatnonzero(np.asarray(wanted, bool) & (self.cell_of_row >= 0))
         ends = np.full((2, len(self)), np.nan)
         if len(rows):

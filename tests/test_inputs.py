@@ -194,6 +194,32 @@ def test_a_frame_may_have_its_ids_as_an_index_and_a_column(read, drop):
     assert read(frame.to_parquet(), "poisson", "data.parquet").tests.index.tolist() == ["g", "h"]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('id,k,mu\na,1,1.234\nb,2,2.125\nc,3,"1,5"\n', "'1,5' is not a number"),
+        ("id;k;mu\na;1;1.234\nb;2;2.125\nc;3;1,5\n", "'1.234' could hold decimals or thousands"),
+        ("id;k;mu\na;1;1,234\nb;2;2,125\nc;3;1.5\n", "'1,234' could hold decimals or thousands"),
+    ],
+)
+def test_one_slip_does_not_turn_decimals_into_thousands(read, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text, "poisson")
+
+
+def test_a_zip_is_read_by_the_name_inside_it(read):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("a.parquet", pd.DataFrame({"k": [4], "mu": 3}).to_parquet())
+    assert read(packed.getvalue(), "poisson", "z.zip").tests.statistic.tolist() == [4]
+
+
+def test_a_summary_is_not_listed_among_its_group(read):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 6)), columns=ROWS[0][1:])
+    frame["trt_mean"] = frame.filter(like="trt").mean(axis=1)
+    assert read(frame.to_csv(), normalise="none").facts["Group a"] == "'trt1', 'trt2', 'trt3'"
+
+
 def test_a_null_probability_of_zero_is_not_taken_for_none(read):
     with pytest.raises(ValueError, match="Where p is 0"):
         read("id,k,n\ng,5,10\n", "binomial", null_p=0.0)

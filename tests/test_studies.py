@@ -331,10 +331,38 @@ def test_a_sample_without_a_partner_is_named():
     assert study.notes[0].endswith("left out: s0, s8.")
 
 
+def population_sd(row):
+    return row.std(ddof=0)
+
+
+def cv(row):
+    return 100 * row.std() / (row.mean() or np.nan)
+
+
+def test_groups_and_labels_are_matched_to_the_samples_by_name():
+    frame, in_a = pd.DataFrame(noise(30, 2 * N)), pd.Series(IN_A)
+    labels = pd.DataFrame({"batch": np.arange(2 * N) % 3}, dtype=str)
+    expected = run(frame.to_numpy(), labels.to_dict("list"), strata=["batch"]).tests.pvalue
+    for groups in (in_a[::-1], IN_A.tolist()):
+        assert compare(frame, groups, labels[::-1], strata=["batch"]).tests.pvalue.equals(expected)
+    with pytest.raises(ValueError, match="in_a must be True or False"):
+        compare(frame, IN_A * 1, labels)
+    with pytest.raises(ValueError, match="normalise must be one of"):
+        compare(frame, IN_A, labels, normalise="thinn")
+
+
 @pytest.mark.parametrize("draw", [reads, intensities, lambda logs: reads(logs - 6)])
 @pytest.mark.parametrize(
     "summaries",
-    [["mean"], ["sum"], ["median"], ["mean", "std"], ["count"], ["sem", "var", "median"]],
+    [
+        ["mean"],
+        ["sum"],
+        ["median"],
+        ["mean", "std"],
+        ["count"],
+        ["sem", "var", "median"],
+        [population_sd, cv],
+    ],
 )
 def test_summaries_are_no_samples_whatever_their_names(draw, summaries):
     values = draw(log_means(rows=300)[0])

@@ -23,6 +23,9 @@ class Kind:
     """A file's columns, by their usual names; none if the test compares groups of samples."""
     counts: int = 0
     """How many of those, from the first, hold whole numbers."""
+    has_trials: bool = False
+    """Whether the second of them is the most that the first can be."""
+    takes_null_p: bool = False
     paired: bool = False
 
 
@@ -56,6 +59,8 @@ KINDS = {
         estimate="proportion",
         columns=("k", "n"),
         counts=2,
+        has_trials=True,
+        takes_null_p=True,
     ),
     "poisson": Kind(
         poisson,
@@ -70,5 +75,6 @@ KINDS = {
         "a permutation test, with p = (b + 1) / (B + 1) for b exceedances in B permutations",
         columns=("exceedances", "permutations"),
         counts=2,
+        has_trials=True,
     ),
 }

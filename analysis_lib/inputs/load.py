@@ -94,7 +94,7 @@ def _refuse_unused(source: Source) -> None:
         ("group_a group_b sample_sheet", "rank tests", not kind.columns),
         ("strata where average", "rank tests with a sample_sheet", source.sample_sheet),
         ("columns", "tests on tables or counts", kind.columns),
-        ("null_p", "the binomial test", "n" in kind.columns),
+        ("null_p", "the binomial test", kind.takes_null_p),
         ("permutations", "permutation tests", "permutations" in kind.columns),
         ("normalise", "rank tests on two groups", source.group_b),
         ("alternative", "tests that have two sides", kind.upwards),
@@ -134,8 +134,8 @@ def _rows(
 
 
 def _load_counts(source: Source) -> Loaded:
-    kind, is_binomial = KINDS[source.test], "n" in KINDS[source.test].columns
-    table, used = _count_columns(source, is_binomial)
+    kind = KINDS[source.test]
+    table, used = _count_columns(source)
     values, ids, facts, notes = _rows(source, table, used)
     counted = values[:, : kind.counts]
     refuse_cells(table, used, values < 0, "is negative")
@@ -143,12 +143,12 @@ def _load_counts(source: Source) -> Loaded:
     refuse_cells(table, used, counted > np.floor(counted), "is a fraction, not a count")
     constants = [given for given in (source.permutations, source.null_p) if given is not None]
     arguments: list = [*values.T, *constants]
-    if kind.counts == 2:  # events and trials
+    if kind.has_trials:
         refuse_cells(table, used, arguments[0] > arguments[1], "exceeds the number of trials")
     sides = {"alternative": source.alternative} if kind.upwards else {}
     tests = replace(kind.function(*arguments, **sides), index=ids)
     facts["Columns"], design = listed([table.names[at] for at in used]), []
-    if is_binomial:
+    if kind.takes_null_p:
         if len(arguments) == 2 and source.normalise == "auto":
             refuse_uneven_split(tests, *values.T)
         share = f"in the column {table.names[used[2]]}" if len(used) == 3 else [*constants, 0.5][0]
@@ -156,7 +156,7 @@ def _load_counts(source: Source) -> Loaded:
     return Loaded(tests, _checksums(source), facts, notes, design)
 
 
-def _count_columns(source: Source, is_binomial: bool) -> tuple[RawTable, list[int]]:
+def _count_columns(source: Source) -> tuple[RawTable, list[int]]:
     """The table, and the positions of the columns that are the test's arguments."""
     roles = KINDS[source.test].columns[: None if source.permutations is None else 1]
     wanted = list(source.columns or roles)
@@ -165,7 +165,7 @@ def _count_columns(source: Source, is_binomial: bool) -> tuple[RawTable, list[in
     for name in ("null_p", "permutations"):
         if getattr(source, name) is not None and find(name):
             raise ValueError(f"The file has a column {name!r}: leave that parameter unset.")
-    may_add_null_p = is_binomial and source.null_p is None
+    may_add_null_p = KINDS[source.test].takes_null_p and source.null_p is None
     if may_add_null_p and len(wanted) == 2:
         if find("null_p"):
             wanted.append("null_p")
@@ -232,7 +232,9 @@ def _load_samples(source: Source) -> Loaded:
         alternative=source.alternative,
         seed=source.seed,
     )
-    facts |= {"Group a": listed(names[in_a], 40), "Group b": listed(names[~in_a], 40) or "none"}
+    used = ~names.isin(study.left_out)
+    facts["Group a"] = listed(names[used & in_a], 40)
+    facts["Group b"] = listed(names[used & ~in_a], 40) or "none"
     a, b = (", ".join(map(str, group)) for group in (source.group_a, source.group_b))
     design = [f"Group a ({a}) was compared with group b ({b})."] if b else []
     if source.where:

@@ -95,16 +95,24 @@ def _is_number(cells: pa.ChunkedArray, decimal: str) -> Bools:
 
 
 def _decimal_mark(table: RawTable, columns: Sequence[int]) -> str:
-    """The mark that the first cells to have one show. "1.234" alone shows nothing."""
-    pieces = chunks(table.columns[at] for at in columns)
-    marked = (chunk for chunk, text in pieces if b"." in text or b"," in text)
+    """The format's own mark if it occurs, or else the one that the first cells to have one show.
+
+    "1.234" shows nothing, and a few slips must not turn many such cells into thousands.
+    """
+    cells = [table.columns[at] for at in columns]
+    if table.decimal and any(table.decimal.encode() in text for _, text in chunks(cells)):
+        return table.decimal
+    marked = (chunk for chunk, text in chunks(cells) if b"." in text or b"," in text)
     some = [c.filter(pc.match_substring_regex(c, "[.,]"))[:2000] for c in islice(marked, 10)]
     sample = pa.chunked_array(some, pa.string())
     as_point, as_comma = _is_number(_tidied(sample), "."), _is_number(_tidied(sample), ",")
     points, commas = (as_point & ~as_comma).sum(), (as_comma & ~as_point).sum()
-    if not (points or commas or table.decimal):
-        either = sample.filter(as_point & as_comma).combine_chunks()
-        for at in columns if len(either) else ():
+    mark, shown = ("," if commas > points else "."), max(points, commas)
+    doubtful = sample.filter(as_point & as_comma).combine_chunks()
+    if shown:
+        doubtful = doubtful.filter(pc.match_substring(doubtful, THOUSANDS[mark]))
+    if not table.decimal and len(doubtful) > shown:
+        for at in columns:
             problem = "could hold decimals or thousands: set decimal to '.' or ','"
-            refuse_cells(table, [at], pc.is_in(table.columns[at], either).to_numpy(), problem)
-    return "," if commas > points else "."
+            refuse_cells(table, [at], pc.is_in(table.columns[at], doubtful).to_numpy(), problem)
+    return mark

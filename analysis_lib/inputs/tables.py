@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pyarrow as pa
@@ -31,8 +32,9 @@ def read_table(
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {str(path)!r} (looked from {Path.cwd()}).")
     limits.refuse_beyond(limits.MAX_FILE_BYTES, path.stat().st_size, f"bytes in {path.name}")
-    ending = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name.lower())).suffix
     try:
+        name = ZipFile(path).namelist()[0] if path.suffix.lower() == ".zip" else path.name
+        ending = Path(re.sub(r"\.(gz|bz2|xz)$", "", name.lower())).suffix
         with get_handle(path, "rb", compression="infer", is_text=False) as opened:
             data = opened.handle.read(limits.MAX_FILE_BYTES + 1)
         limits.refuse_beyond(limits.MAX_FILE_BYTES, len(data), "bytes once unpacked")

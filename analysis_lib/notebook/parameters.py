@@ -89,7 +89,7 @@ TYPES: dict[str, Any] = {
     "average": _NAME,
     "columns": _NAMES,
     "null_p": _optional(_SHARE),
-    "permutations": _optional(_whole(1, limits.MAX_SUPPORT - 1)),
+    "permutations": _optional(_whole(1, limits.MAX_COUNT)),
     "id_column": _NAME,
     "alternative": _keyword(_SOURCE["alternative"]),
     "method": _keyword(Literal[tuple(METHODS)]),

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from analysis_lib import arguments
 from analysis_lib.arrays import Bools, Floats
 from analysis_lib.cells import Tests
 from analysis_lib.exact.ranks import signed_rank
@@ -27,11 +29,13 @@ class Study(NamedTuple):
     """What was done to the values before they were ranked."""
     rethinned: Callable[[int], Tests] | None = None
     """The tests under another seed, if the counts were thinned."""
+    left_out: Sequence[str] = ()
+    """The columns that were not used as samples."""
 
 
 def compare(
     values: pd.DataFrame,
-    in_a: Bools,
+    in_a: ArrayLike,
     labels: pd.DataFrame,
     *,
     paired: bool = False,
@@ -47,6 +51,8 @@ def compare(
     `strata` and `average` name columns of `labels`. If all samples are `in_a`, they are the
     differences of pairs. `docs/studies.md` has the rules.
     """
+    arguments.check_choice("normalise", normalise, get_args(Normalisation) + get_args(Unchecked))
+    values, in_a, labels = _by_sample(values, in_a, labels)
     how = normalise.partition(",")[0]
     summaries = summary_columns(values, in_a)
     notes = [f"{name} is its group's {what}, and was left out." for name, what in summaries.items()]
@@ -55,7 +61,8 @@ def compare(
         values, labels, in_a = values.loc[:, samples], labels[samples], in_a[samples]
     said = [f"Each row held {len(in_a)} differences."]
     if paired and in_a.all():
-        return Study(signed_rank(values, None, alternative), said + notes, notes)
+        tests = signed_rank(values, None, alternative)
+        return Study(tests, said + notes, notes, left_out=[*summaries])
     pooling = []
     if average is not None:
         # Reads are added up, so that thinning loses no more of them than it must.
@@ -70,8 +77,9 @@ def compare(
     if within := " and ".join(strata):
         stratified = f"compared by van Elteren's test, in {len(set(design.strata))} strata of"
         said += [f"Samples were {'paired by' if paired else stratified} {within}."]
-    if alone := ", ".join(labels.index[~usable]):
-        notes += [f"Samples whose {within} has none in the other group were left out: {alone}."]
+    if alone := labels.index[~usable].tolist():
+        lacking = f"Samples whose {within} has none in the other group"
+        notes += [f"{lacking} were left out: {', '.join(alone)}."]
         values, labels = values.loc[:, usable], labels[usable]
     said += _heed_labels(labels, design, strata, average, ignore_other_labels)
 
@@ -89,7 +97,23 @@ def compare(
     if "," in normalise:
         said += ["They were not then checked for an overall difference."]
     hints = _uneven_totals(values) if normalise == "auto" else []
-    return Study(tests, said + notes, notes + hints, done, rethinned if how == "thin" else None)
+    left_out = [*summaries, *alone]
+    thinned = rethinned if how == "thin" else None
+    return Study(tests, said + notes, notes + hints, done, thinned, left_out)
+
+
+def _by_sample(
+    values: pd.DataFrame, in_a: ArrayLike, labels: pd.DataFrame
+) -> tuple[pd.DataFrame, Bools, pd.DataFrame]:
+    """In the order of the columns of `values`, under their names as text."""
+    samples = values.columns
+    if isinstance(in_a, pd.Series):
+        in_a = arguments.in_order(in_a, samples, "The samples of values and in_a")
+    labels = arguments.in_order(labels, samples, "The samples of values and labels")
+    in_a = np.asarray(in_a)
+    if in_a.dtype != bool or in_a.shape != samples.shape:
+        raise ValueError(f"in_a must be True or False for each of the {len(samples)} samples.")
+    return values.rename(columns=str), in_a, labels.rename(index=str)
 
 
 def _heed_labels(

@@ -9,8 +9,8 @@ import pandas as pd
 from analysis_lib.arrays import Bools, Floats
 
 NAMED = re.compile(
-    r"(?i)(mean|(?<![a-z])(avg|average|sum|total|sd|sem|median|max|length)|^start|^end"
-    r"|(?<![a-z\d])(?<!\d[\W_])min)$"  # but 30min is a time
+    r"(?i)(mean|(?<![a-z])(avg|average|sum|total|sd|std|stdev|sem|cv|median|max|length)"
+    r"|^start|^end|(?<![a-z\d])(?<!\d[\W_])min)$"  # but 30min is a time
 )
 UNITS = re.compile(r"(?i)(?<![a-z])(count|cpm|tpm|fpkm|rpkm)")
 FEWEST_ROWS = 10  # that must agree before a column is called a summary
@@ -67,19 +67,7 @@ def _statistics(values: Floats) -> dict[int, str]:
         if last - first < 2:
             continue
         samples = rows[:, first:last]
-        sd = samples.std(axis=1, ddof=1)
-        statistics = {
-            "mean": samples.mean(axis=1),
-            "sum": samples.sum(axis=1),
-            "median": np.median(samples, axis=1),
-            "standard deviation": sd,
-            "variance": sd**2,
-            "standard error": sd / np.sqrt(last - first),
-        }
-        with np.errstate(invalid="ignore", divide="ignore"):
-            statistics["coefficient of variation"] = sd / statistics["mean"]
-        statistics["size"] = np.full(len(rows), last - first)
-        for name, statistic in statistics.items():
+        for name, statistic in _summaries(samples).items():
             agrees = np.abs(rows.T - statistic) <= error[:, None] + 1e-4 * np.abs(statistic)
             telling = agrees[first:last].mean(axis=0) < 0.5  # most samples do not equal it
             agrees &= ~np.isinf(statistic)
@@ -88,6 +76,25 @@ def _statistics(values: Floats) -> dict[int, str]:
             if telling.sum() >= FEWEST_ROWS:
                 found = dict.fromkeys(np.flatnonzero(agrees.all(axis=1)).tolist(), name) | found
     return found
+
+
+def _summaries(samples: Floats) -> dict[str, Floats]:
+    n, mean, sd = samples.shape[1], samples.mean(axis=1), samples.std(axis=1, ddof=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        cv = sd / mean
+    return {
+        "mean": mean,
+        "sum": samples.sum(axis=1),
+        "median": np.median(samples, axis=1),
+        "standard deviation": sd,
+        "population standard deviation": samples.std(axis=1),
+        "variance": sd**2,
+        "population variance": samples.var(axis=1),
+        "standard error": sd / np.sqrt(n),
+        "coefficient of variation": cv,
+        "coefficient of variation in percent": 100 * cv,
+        "size": np.full(len(samples), n),
+    }
 
 
 def _rounding_error(rows: Floats) -> Floats:

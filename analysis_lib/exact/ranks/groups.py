@@ -31,7 +31,10 @@ class Groups:
         return self.stratum is not None
 
     def rank(self, rows: Rows) -> tuple[Floats, Pattern]:
-        """Each row's rank sum less its null mean, NaN if it is untestable; and its ties."""
+        """Each row's rank sum less its null mean, NaN if it is untestable; and its ties.
+
+        Ties are written as a `Pattern`: the number of x, the number of tie groups, and their sizes.
+        """
         values, edges, zeros = self._in_parts(matrices.within_floats(self.values[rows]))
         keys = _sort_keys(values, np.repeat(np.arange(len(zeros)) % 2, np.diff(edges)))
         for first, end in pairwise(edges[::2]):

@@ -26,7 +26,8 @@ def rank_cells(*labellings: Samples, alternative: Alternative) -> tuple[Cells, I
     testable = null >= 0
     if not testable.all():
         null, centred = null[testable], centred[testable]
-    # Statistics move in quarters of a rank. With strata, a far finer grid removes round-off alone.
+    # Rows with one null and one statistic share a cell. Statistics move in quarters of a rank.
+    # With strata they move in the null's own unit, and a far finer grid removes round-off alone.
     grid = nulls.unit[null] / 128 if labellings[0].stratified else 1 / 4
     steps = np.rint(centred / grid).astype(np.intp)
     cell, example = distinct(null, steps)
