@@ -109,6 +109,12 @@ class Cells:
         """Where `log_tail` is the upper tail."""
         return self.outcome > self.nulls.mean[self.null]
 
+    def one_sided_pvalues(self) -> tuple[Ints, Floats]:
+        """Each cell's side, as a position in `sides`, and its p-value there."""
+        if len(self.sides) == 2:
+            return 1 - self.above, np.exp(self.log_tail)
+        return np.zeros_like(self.null), np.where(self.wrong_side, 1, np.exp(self.log_p))
+
     @cached_property
     def normal_score(self) -> Floats:
         """The standard normal quantile of the mid-p value: positive in the upper tail."""

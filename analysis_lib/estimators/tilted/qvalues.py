@@ -15,6 +15,7 @@ from analysis_lib.estimators.tilted.regions import (
     IN_ZONE,
     LEAST_CENTRE,
     OMITTED,
+    ON_SHOULDER,
     Sums,
     regions,
 )
@@ -34,12 +35,12 @@ def estimate(cells: Cells) -> Estimate:
     expected, m = places.chance @ tests, tests.sum()
     pi0 = (m - seen[IN_ZONE].sum() + 1) / max(m - expected[IN_ZONE].sum(), 1e-9)
     pi0 = float(np.clip(pi0, LEAST_PI0, 1))
-    shares = _shares(m, pi0, *seen[:CENTRE], *expected) if sides == 2 else np.ones(1)
+    shares = _shares(m, pi0, seen, expected) if sides == 2 else np.ones(1)
 
     zoned = np.flatnonzero(places.region == IN_ZONE)
     side, t = places.side[zoned], places.p[zoned]
     least_c = 1 - places.chance.sum(axis=(0, 1)).max(where=reaches, initial=0)
-    omitted = cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE
+    omitted = cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE  # what the tables leave out
     false = _false_rejections(t, places.sums(side, t), m, pi0, seen[CENTRE].sum(), least_c, omitted)
     first, second = false / shares[side]
     in_zones = snap(_two_stages(first, second, cells.count[zoned]))
@@ -90,15 +91,10 @@ def _two_stages(first: Floats, second: Floats, count: Ints) -> Floats:
     return qvalue
 
 
-def _shares(
-    m: float,
-    pi0: float,
-    zones: Floats,
-    shoulders: Floats,
-    null_zones: Floats,
-    null_shoulders: Floats,
-) -> Floats:
+def _shares(m: float, pi0: float, seen: Floats, expected: Floats) -> Floats:
     """Each side's share of the level, judged without one of the tests in its own zone."""
+    zones, null_zones = seen[IN_ZONE], expected[IN_ZONE]
+    shoulders, null_shoulders = seen[ON_SHOULDER], expected[ON_SHOULDER]
     if not null_zones.all():
         return np.clip((null_zones > 0).astype(float), LEAST_SHARE, 1 - LEAST_SHARE)
     # A shared factor moves the nulls by `shift` sd. That shows as uneven shoulders.

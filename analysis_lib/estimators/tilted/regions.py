@@ -62,13 +62,11 @@ class Regions(NamedTuple):
 def regions(cells: Cells) -> Regions:
     nulls, sides = cells.nulls, np.array(cells.sides)
     zone = ZONE / len(sides)
-    if len(sides) == 2:
-        side, p = 1 - cells.above, np.exp(cells.log_tail)
-    else:
-        side, p = np.zeros_like(cells.null), np.where(cells.wrong_side, 1, np.exp(cells.log_p))
+    side, p = cells.one_sided_pvalues()
     region = np.add(p > zone * SAME, p > 2 * zone * SAME, dtype=np.intp)
     tests = tally(cells.null, region, cells.count, (len(nulls.sd), 3))
 
+    # A null may be written out only if no outcome chose it, and its p-values follow its tails.
     usable, varies = nulls.fixed_in_advance and cells.ordered_by_tails, nulls.sd > 0
     wide = varies & (nulls.size > NARROW) if usable else varies
     slopes = _weights(wide.astype(float) @ tests, 1 - ZONE, LEAST_CENTRE)

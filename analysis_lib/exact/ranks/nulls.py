@@ -33,8 +33,9 @@ class RankNulls(Nulls):
         )
         self.patterns, self.facts, self.unit = patterns, facts, facts["unit"]
         self.mean, self.sd, self.size = (facts[name].copy() for name in ("mean", "sd", "size"))
-        self.approximate, narrow = np.isinf(self.size), self.size <= NARROW
+        self.approximate = np.isinf(self.size)  # too costly to count
         # The default method will ask for the tables of the narrow nulls again.
+        narrow = self.size <= NARROW
         self._is_kept = narrow & (np.cumsum(np.where(narrow, self.size, 0)) <= MOST_KEPT)
         self._kept = Table.with_room(np.where(self._is_kept, self.size, 0))
         self._is_counted = np.zeros(len(facts), bool)

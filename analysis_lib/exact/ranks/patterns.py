@@ -70,7 +70,10 @@ def _ranked(labellings: tuple[Samples, ...]) -> tuple[Patterns, Ints, Floats]:
 @kernel
 def _drop_repeats(padded: Pattern, statistic: Floats, hash_weights: Ints) -> tuple[Ints, tuple]:
     """Each row's place, or -1, among the patterns that are kept; and their numbers, lengths and
-    hashes. A few repeats may survive."""
+    hashes. A few repeats may survive.
+
+    A row of `padded` starts with its pattern of ties, and ends with the length of that.
+    """
     rows, kept, end = len(padded), 0, 0
     place, hashes = np.empty(rows, np.intp), np.empty(rows, np.intp)
     numbers, lengths = np.empty(padded.size, np.int32), np.empty(rows, np.intp)
