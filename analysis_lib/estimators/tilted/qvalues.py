@@ -29,10 +29,12 @@ HIGHEST_LEVEL = 0.25  # what a level has beyond this is spent on BH, which reach
 
 def estimate(cells: Cells) -> Estimate:
     places, sides = regions(cells), len(cells.sides)
-    reaches = places.chance[IN_ZONE].any(axis=0)  # the other nulls can never be rejected
+    reaches = places.chance[IN_ZONE].any(axis=0)  # a null with no chance of a zone is left out
     tests, count = cells.tests_per_null * reaches, cells.count * reaches[cells.null]
+    # How many tests are in each region on each side, and how many would be if all were null.
     seen = tally(places.region, places.side, count, (3, sides))
-    expected, m = places.chance @ tests, tests.sum()
+    expected, m = places.chance @ tests, tests.sum()  # chance is by region, side and null
+    # The share of nulls: the tests that are outside the zones, over those expected there.
     pi0 = (m - seen[IN_ZONE].sum() + 1) / max(m - expected[IN_ZONE].sum(), 1e-9)
     pi0 = float(np.clip(pi0, LEAST_PI0, 1))
     shares = _shares(m, pi0, seen, expected) if sides == 2 else np.ones(1)

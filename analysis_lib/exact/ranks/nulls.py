@@ -104,6 +104,7 @@ class RankNulls(Nulls):
 def _describe(patterns: Patterns, stratified: bool, facts: Records) -> None:
     room = scores.room_for(patterns)
     for j, null in enumerate(facts):
+        # The strata and their tie groups. Scores are weighted in units of 1 / denominator.
         strata, groups, samples, mean, denominator = scores.unpack(patterns, j, room)
         scale = 1 if stratified else samples + 1  # undoes van Elteren's weight
         null.mean, null.unit = scale * mean, scale / (2 * denominator)
