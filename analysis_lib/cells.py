@@ -18,6 +18,7 @@ from analysis_lib.arrays import Bools, Floats, Ints, PerTest, distinct, snap
 from analysis_lib.nulls import Alternative, Nulls
 
 LEAST_STRATUM, MOST_STRATA = 500, 8
+EACH_SIDE = 0.025  # what an estimate's interval leaves out
 
 
 @dataclass(frozen=True)

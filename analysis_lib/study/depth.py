@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import bdtr, ndtr, ndtri
 
 from analysis_lib.arrays import Bools, Floats, Ints
-from analysis_lib.cells import Tests
+from analysis_lib.cells import Cells, Tests
 from analysis_lib.diagnostics import normal_residuals
 from analysis_lib.study.design import CLEAR, Design
 from analysis_lib.study.normalise import normalised, suitable
@@ -31,7 +31,8 @@ def refuse_overall_difference(
     given: pd.DataFrame, ranked: Floats, design: Design, tests: Tests, how: str
 ) -> None:
     """`ranked` is what the normalisation `how` made of the `given` values, and was tested."""
-    if difference := _overall_difference(ranked, design, tests):
+    scores = _findable_scores(tests.cells)
+    if difference := _overall_difference(ranked, design, tests, scores):
         still = "" if how == "auto" else f"still, after normalise={how!r}, "
         raise ValueError(
             f"The groups {still}differ as a whole: {difference}. Unequal sequencing depth or "
@@ -40,10 +41,19 @@ def refuse_overall_difference(
             f"{'thin,none' if how == 'thin' else 'none'!r}."
         )
     if how in ("auto", "total"):
-        _refuse_shifting_shares(ranked, tests)
+        _refuse_shifting_shares(ranked, scores)
 
 
-def _overall_difference(values: Floats, design: Design, tests: Tests) -> str | None:
+def _findable(cells: Cells) -> Bools:
+    """For each test, cell by cell."""
+    return np.repeat(cells.log_min_p < np.log(FINDABLE), cells.count)
+
+
+def _findable_scores(cells: Cells) -> Floats:
+    return normal_residuals(cells)[_findable(cells)]
+
+
+def _overall_difference(values: Floats, design: Design, tests: Tests, scores: Floats) -> str | None:
     """In words, how the groups differ as a whole, if that would make false discoveries."""
     frame = pd.DataFrame(values, copy=False)
 
@@ -61,7 +71,7 @@ def _overall_difference(values: Floats, design: Design, tests: Tests) -> str | N
         sd = values.std(axis=1).astype(np.float32)  # round-off must not order equal rows
         sd[np.isnan(sd)] = frame[np.isnan(sd)].std(axis=1, ddof=0).fillna(0)
     gaps = np.asarray(((values == 0) | np.isnan(values)).any(axis=1))
-    for band, bulk, up in _leans(tests, sd, gaps):
+    for band, bulk, up in _leans(tests, scores, sd, gaps):
         if beyond_shuffling(frame.iloc[bulk].rank(axis=1, pct=True).mean()):
             return (
                 f"among {band}, {max(up, 1 - up):.0%} are {'higher' if up > 0.5 else 'lower'} in "
@@ -78,7 +88,9 @@ def _overall_difference(values: Floats, design: Design, tests: Tests) -> str | N
     return None
 
 
-def _leans(tests: Tests, size: Floats, gaps: Bools) -> Iterator[tuple[str, Ints, float]]:
+def _leans(
+    tests: Tests, scores: Floats, size: Floats, gaps: Bools
+) -> Iterator[tuple[str, Ints, float]]:
     """The bands whose bulk is off centre by enough to matter: a name, that bulk, the share up.
 
     Depth moves large counts most, and scaling moves small ones, so each half is judged too. So are
@@ -86,10 +98,9 @@ def _leans(tests: Tests, size: Floats, gaps: Bools) -> Iterator[tuple[str, Ints,
     """
     cells, cell = tests.cells, tests.cell_of_row
     rows = np.lexsort((size, cell))[len(tests) - tests.m :]  # cell by cell, as the scores are
+    rows = rows[_findable(cells)]
     log_p, log_min_p = cells.log_p[cell[rows]], cells.log_min_p[cell[rows]]
-    findable = log_min_p < np.log(FINDABLE)
-    listed = ((log_p <= np.log(LISTED)) | np.isclose(log_p, log_min_p))[findable].sum()
-    rows, scores = rows[findable], normal_residuals(cells)[findable]
+    listed = ((log_p <= np.log(LISTED)) | np.isclose(log_p, log_min_p)).sum()
     large = size[rows] > pd.Series(size[rows]).median()
     bands = {
         "all rows": slice(None),
@@ -127,7 +138,8 @@ def _advice(frame: pd.DataFrame, design: Design) -> str:
     for how, use in suitable(frame, design):
         with suppress(ValueError):
             tried = normalised(frame, design, how)[0]
-            if not _overall_difference(tried, design, design.test(tried)):
+            tests = design.test(tried)
+            if not _overall_difference(tried, design, tests, _findable_scores(tests.cells)):
                 choices.append(f"{how!r} {use}")
     if choices:
         return (
@@ -139,11 +151,9 @@ def _advice(frame: pd.DataFrame, design: Design) -> str:
     )
 
 
-def _refuse_shifting_shares(values: Floats, tests: Tests) -> None:
+def _refuse_shifting_shares(values: Floats, z: Floats) -> None:
     """Among shares of a total, a rise in many rows lowers all the others. That leans neither way,
     and shows only in that few rows look unchanged."""
-    findable = np.repeat(tests.cells.log_min_p < np.log(FINDABLE), tests.cells.count)
-    z = normal_residuals(tests.cells)[findable]
     middle = (np.abs(z) < ndtri(0.75)).sum()  # holds half of the unchanged rows
     if len(z) >= FEWEST_ROWS and bdtr(middle, len(z), BULK / 2) <= CHANCE and _are_shares(values):
         raise ValueError(
@@ -163,7 +173,7 @@ def _are_shares(values: Floats) -> bool:
 
 def refuse_uneven_split(tests: Tests, k: Floats, n: Floats) -> None:
     """Counts from two libraries split evenly under the null only if both are equally deep."""
-    if lean := next(_leans(tests, n, np.zeros(len(n), bool)), None):
+    if lean := next(_leans(tests, _findable_scores(tests.cells), n, np.zeros(len(n), bool)), None):
         _, bulk, _ = lean
         raise ValueError(
             f"In a typical row k / n is about {k[bulk].sum() / n[bulk].sum():.3f}, not "

@@ -8,11 +8,9 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 from analysis_lib.arrays import Floats, Ints, for_each
-from analysis_lib.cells import Observations, Tests
+from analysis_lib.cells import EACH_SIDE, Observations, Tests
 from analysis_lib.exact.counts import odds_ratios
 from analysis_lib.exact.counts.nulls import CountNulls
-
-TAIL = 0.025  # what an interval leaves on each side
 
 
 @dataclass(frozen=True)
@@ -49,26 +47,27 @@ def _of_cells(formula: Callable[..., Floats], tests: Tests, cells: Ints) -> Floa
 
 def _of_every_row(formula: Callable[..., Floats], tests: Tests) -> Floats:
     per_cell = _of_cells(formula, tests, np.arange(len(tests.cells.null)))
-    return np.append(per_cell, np.nan)[tests.cell_of_row]
+    return np.asarray(tests.per_test(per_cell, "effect"))
 
 
 def _garwood(k: Floats, mu: Floats) -> Floats:
     k, which = np.unique(k, return_inverse=True)  # counts repeat where the means do not
-    ends = np.array([np.where(k > 0, gammaincinv(k, TAIL), 0), gammaincinv(k + 1, 1 - TAIL)])
+    ends = np.array(
+        [np.where(k > 0, gammaincinv(k, EACH_SIDE), 0), gammaincinv(k + 1, 1 - EACH_SIDE)]
+    )
     return np.where(mu > 0, ends[:, which] / mu, np.nan)
 
 
 def _clopper_pearson(k: Floats, n: Floats, p: Floats) -> Floats:
-    low = np.where(k > 0, betaincinv(k, n - k + 1, TAIL), 0)
-    return np.array([low, np.where(k < n, betaincinv(k + 1, n - k, 1 - TAIL), 1)])
+    low = np.where(k > 0, betaincinv(k, n - k + 1, EACH_SIDE), 0)
+    return np.array([low, np.where(k < n, betaincinv(k + 1, n - k, 1 - EACH_SIDE), 1)])
 
 
 def _cornfield(a: Floats, row: Floats, column: Floats, total: Floats) -> Floats:
     """The upper end comes from the table with its columns swapped."""
-    low = odds_ratios.lowest_odds_ratio(a, row, column, total, TAIL)
-    return np.array(
-        [low, 1 / odds_ratios.lowest_odds_ratio(row - a, row, total - column, total, TAIL)]
-    )
+    low = odds_ratios.lowest_odds_ratio(a, row, column, total, EACH_SIDE)
+    swapped = odds_ratios.lowest_odds_ratio(row - a, row, total - column, total, EACH_SIDE)
+    return np.array([low, 1 / swapped])
 
 
 RATE_RATIO = CountEffects(np.divide, _garwood)

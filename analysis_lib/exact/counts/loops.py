@@ -13,7 +13,7 @@ from scipy.special import roots_sh_legendre
 
 from analysis_lib.arrays import Floats, Ints
 from analysis_lib.compiled import kernel, routine
-from analysis_lib.nulls import EQUALLY_PROBABLE, Table
+from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence, Table
 
 POISSON, BINOMIAL, HYPERGEOMETRIC = range(3)
 NEGLIGIBLE = 1e-15  # a term that no longer changes a sum
@@ -154,9 +154,11 @@ def _log_two_sided(null: Null, k: float, step: float, log_mass: float, tail: flo
 
 
 @kernel
-def evaluate(family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int) -> tuple:
-    """The fields of `Evidence`. `side` is 1 for "greater", -1 for "less" and 0 for "two-sided"."""
-    log_p, log_tail, log_mass = outcome.copy(), outcome.copy(), outcome.copy()
+def evaluate(
+    family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int, evidence: Evidence
+) -> None:
+    """Fill in the evidence. `side` is 1 for "greater", -1 for "less" and 0 for "two-sided"."""
+    log_p, log_tail, log_mass = evidence
     for i, k in enumerate(outcome):
         null = _null(family, parameters, nulls[i])
         if null.sd == 0:
@@ -170,7 +172,6 @@ def evaluate(family: int, parameters: Floats, nulls: Ints, outcome: Floats, side
             log_p[i] = min(_log_two_sided(null, k, step, log_mass[i], 1 + further), 0.0)
         else:
             log_p[i] = log_tail[i] if side == step else log1p(-exp(log_mass[i]) * further)
-    return log_p, log_tail, log_mass
 
 
 @kernel

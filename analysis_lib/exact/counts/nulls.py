@@ -57,7 +57,8 @@ class CountNulls(Nulls):
         side, found = SIDES[alternative], np.empty((3, len(null)))
 
         def judge(at: slice) -> None:
-            found[:, at] = loops.evaluate(self.family, self.parameters, null[at], outcome[at], side)
+            evidence = Evidence(*found[:, at])
+            loops.evaluate(self.family, self.parameters, null[at], outcome[at], side, evidence)
 
         for_each(judge, blocks(len(null), size=int(np.clip(len(null) // 8, 2**11, 2**15))))
         return Evidence(*found)

@@ -142,9 +142,7 @@ def _look_up(
     evidence: Evidence,
 ) -> None:  # fmt: skip
     """Fill in the `Evidence` of these nulls' cells."""
-    longest = 0
-    for j in range(len(nulls)):
-        longest = max(longest, table.end[j] - table.start[j])
+    longest = scores.longest_range(table.start, table.end)
     below, from_here = np.empty(longest + 1), np.empty(longest + 1)
     for j, null in enumerate(nulls):
         first, end = table.start[j], table.end[j]

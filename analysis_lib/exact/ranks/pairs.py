@@ -30,7 +30,7 @@ class Pairs:
 
     def rank(self, rows: Rows) -> tuple[Floats, Pattern]:
         """Each row's positive ranks less their null mean, NaN if it is untestable; and its ties."""
-        difference, error = self._differences(rows)
+        difference, error = self._differences(*self._members(rows))
         return _rank_signed(difference * self.sign, error, np.argsort(np.abs(difference), axis=1))
 
     def row_blocks(self, rows: Ints | None = None) -> list[Rows]:
@@ -41,13 +41,14 @@ class Pairs:
 
     def amounts(self, rows: Rows) -> Parts:
         """The complete pairs, whose means are compared. Differences alone have no such means."""
-        x, y = (member.astype(float) for member in self._members(rows))
-        incomplete = 0 * self._differences(rows)[0]  # NaN or 0
+        members = self._members(rows)
+        x, y = (member.astype(float) for member in members)
+        incomplete = 0 * self._differences(*members)[0]  # NaN or 0
         return self._parts(x + incomplete, y + (incomplete if self._has_y else np.nan))
 
     def sorted(self, rows: Rows) -> Parts:
         """Half the differences and their negatives, so that x - y gives Walsh's averages."""
-        difference, error = self._differences(rows)
+        difference, error = self._differences(*self._members(rows))
         difference[np.abs(difference) <= error] = 0
         return self._parts(np.sort(difference / 2), np.sort(-difference / 2))
 
@@ -65,9 +66,8 @@ class Pairs:
         x, y = np.hsplit(block.astype(self._exact_type, "C", copy=False), [len(self.sign)])
         return [x, y if self._has_y else np.zeros(x.shape, x.dtype)]
 
-    def _differences(self, rows: Rows) -> tuple[Floats, Floats]:
+    def _differences(self, x: NDArray, y: NDArray) -> tuple[Floats, Floats]:
         """x - y, and how far round-off may have moved it."""
-        x, y = self._members(rows)
         dtype = self.values.dtype
         precision = max(np.finfo(dtype).eps / 2 if dtype.kind == "f" else 0, 2 * EPSILON)
         with np.errstate(invalid="ignore", over="ignore"):  # equal infinities have no difference

@@ -32,9 +32,8 @@ def rank_cells(*labellings: Samples, alternative: Alternative) -> tuple[Cells, I
     steps = np.rint(centred / grid).astype(np.intp)
     cell, example = distinct(null, steps)
     null, centred = null[example], steps[example] * np.broadcast_to(grid, len(steps))[example]
-    outcome = nulls.mean[null] + centred
-    evidence = nulls.evaluate(null, outcome, alternative)
-    cells = Cells(nulls, alternative, null, outcome, np.bincount(cell), *evidence)
+    # This is where the nulls give each cell its p-value.
+    cells = Cells.evaluate(nulls, alternative, null, nulls.mean[null] + centred, np.bincount(cell))
     return cells, in_place(cell, testable)
 
 

@@ -49,11 +49,17 @@ ROUND_OFF = 0.01  # sums this close are equal
 LOG_FACTORIAL = gammaln(np.arange(1.0, 2049))
 
 
+@routine
+def longest_range(start: Ints, end: Ints) -> int:
+    longest = 0
+    for j in range(len(start)):
+        longest = max(longest, end[j] - start[j])
+    return longest
+
+
 @allocating
 def room_for(patterns: Patterns) -> tuple[Records, Records]:
-    longest = 0
-    for j in range(len(patterns.start)):
-        longest = max(longest, patterns.end[j] - patterns.start[j])
+    longest = longest_range(patterns.start, patterns.end)
     return np.empty(longest, STRATUM), np.empty(2 * longest, GROUP)
 
 

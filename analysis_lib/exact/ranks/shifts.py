@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from analysis_lib.arrays import Floats, Ints, batches
+from analysis_lib.cells import EACH_SIDE
 from analysis_lib.compiled import kernel, routine
 from analysis_lib.exact.ranks.matrices import HUGE
 from analysis_lib.exact.ranks.nulls import RankNulls
 from analysis_lib.exact.ranks.scores import PAIRED, Patterns, Records
 
-EACH_SIDE = 0.025
 RUN = np.dtype([("value", "f8"), ("count", "f8")])  # equal values; how many are no larger
 
 
