@@ -22,7 +22,6 @@ Output = TypeVar("Output")
 
 THREADS = min(os.cpu_count() or 1, 4)
 BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cache
-BATCH = 2 * BLOCK  # the sizes of nulls are upper bounds, so a batch is seldom much over half full
 SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
 
 
@@ -35,7 +34,7 @@ def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:
 def batches(items: Ints, size: Floats) -> list[Ints]:
     """These items in order, in batches whose sizes add up to what will stay in the cache."""
     total = np.cumsum(size[items])
-    ends = np.searchsorted(total, np.arange(BATCH, total[-1:].sum(), BATCH), "right").tolist()
+    ends = np.searchsorted(total, np.arange(BLOCK, total[-1:].sum(), BLOCK), "right").tolist()
     return [items[first:end] for first, end in pairwise([0, *ends, len(items)]) if first < end]
 
 
@@ -81,48 +80,64 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
     """
     if len(columns[0]) == 0:
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    number, count = _codes(columns[0])
-    for column in columns[1:]:  # the columns are the digits of one number
-        if count == len(number) and np.bincount(number).max() == 1:
-            break  # the rows are told apart already
-        digit, base = _codes(column)
-        if count * base >= 2**63:
-            number, count = _dense_ranks(number)
-        number, count = number * base + digit, count * base
-    number, count = _close_gaps(number, count) if count <= 8 * len(number) else _dense_ranks(number)
-    example = np.empty(count, np.intp)
+    number, bound = np.zeros(1, np.intp), 1
+    for column in columns:  # the columns are the digits of one number
+        low, high = column.min(), column.max()
+        if low == high:
+            continue
+        if column.dtype.kind == "i" and int(high) - int(low) < 2**31:
+            digit, base = np.subtract(column, low, dtype=np.intp), int(high) - int(low) + 1
+        else:
+            digit, example = _ranks(column)
+            base = len(example)
+            if bound == 1 and base == len(column):
+                return digit, example  # the rows are told apart already
+        if bound * base >= 2**63:
+            number, example = _ranks(number)
+            bound = len(example)
+        number, bound = number * base + digit if bound > 1 else digit, bound * base
+    number = np.broadcast_to(number, len(columns[0]))
+    return _close_gaps(number, bound) if bound <= 8 * len(number) else _ranks(number)
+
+
+def _ranks(column: NDArray) -> tuple[Ints, Ints]:
+    """`distinct`, of any one column."""
+    sample = np.sort(column[:: int(len(column) ** 0.4)])
+    if 100 * (sample[1:] == sample[:-1]).sum() >= len(sample):  # where values repeat, hashing pays
+        number, values = pd.factorize(column, sort=True)
+        return _close_gaps(number, len(values))
+    order = sorting_order(column)
+    ascending = column[order]
+    rises = ascending[1:] != ascending[:-1]
+    number = np.zeros(len(column), np.intp)
+    number[order[1:]] = np.cumsum(rises)
+    return number, order[np.append(True, rises)]
+
+
+def _close_gaps(number: Ints, bound: int) -> tuple[Ints, Ints]:
+    """`distinct`, of whole numbers from 0 up to a bound, without sorting."""
+    seen, rank = np.zeros(bound, bool), np.empty(bound, np.intp)
+    seen[number] = True
+    example = np.empty(np.count_nonzero(seen), np.intp)
+    rank[seen] = np.arange(len(example))
+    number = rank[number] if len(example) < bound else number.copy()
     example[number] = np.arange(len(number))
     return number, example
 
 
-def _close_gaps(number: Ints, bound: int) -> tuple[Ints, int]:
-    """As `_dense_ranks`, without sorting."""
-    seen, rank = np.zeros(bound, bool), np.empty(bound, np.intp)
-    seen[number] = True
-    count = int(np.count_nonzero(seen))
-    rank[seen] = np.arange(count)
-    return rank[number], count
+def sorting_order(values: NDArray) -> Ints:
+    """As `np.argsort`, which becomes much slower once the values outgrow the cache.
 
-
-def _codes(column: NDArray) -> tuple[Ints, int]:
-    """Small whole numbers from 0 in the order of the values, and a bound on them."""
-    low, high = column.min(), column.max()
-    if low == high:
-        return np.zeros(len(column), np.intp), 1
-    if column.dtype.kind == "i" and int(high) - int(low) < 2**31:
-        whole = column.astype(np.intp, copy=False)
-        return whole - low if low else whole, int(high) - int(low) + 1
-    return _dense_ranks(column)
-
-
-def _dense_ranks(column: NDArray) -> tuple[Ints, int]:
-    sample = np.sort(column[:: int(len(column) ** 0.4)])
-    repeats = (sample[1:] == sample[:-1]).sum()
-    if 100 * repeats < len(sample):  # hashing only pays where values repeat
-        values, number = np.unique(column, return_inverse=True)
-    else:
-        number, values = pd.factorize(column, sort=True)
-    return number, len(values)
+    Each value's last bits carry its position through a plain sort. That leaves long ordered runs,
+    which a stable sort quickly puts right.
+    """
+    last_bits = 2 ** len(values).bit_length() - 1
+    order = values.astype(float).view(np.int64)
+    order &= ~last_bits
+    order |= np.arange(len(values))
+    order.sort()
+    order &= last_bits
+    return order[np.argsort(values[order], kind="stable")]
 
 
 def tally(row: Ints, column: Ints, count: NDArray, shape: tuple[int, int]) -> Floats:

@@ -22,6 +22,17 @@ def test_distinct_numbers_the_rows_in_sorted_order(kinds, data):
     assert [rows[at] for at in example[number]] == rows
 
 
+@pytest.mark.parametrize("origin", [0.0, -1.0, 1.0, 2**62, -(2**62)])
+def test_distinct_tells_apart_many_values_that_differ_in_their_last_bits(origin):
+    steps = np.random.default_rng(0).integers(-(10**5), 10**5, 5000)
+    values = origin + steps * (2**-52 if isinstance(origin, float) else 1)
+    values = np.append(values, [np.inf, -np.inf, -0.0] if isinstance(origin, float) else [0])
+    ascending, expected = np.unique(values, return_inverse=True)
+    number, example = arrays.distinct(values)
+    assert (number == expected).all()
+    assert (values[example] == ascending).all()
+
+
 def test_distinct_on_every_small_table():
     """Among them are those whose first columns have as many codes as rows, and yet repeat."""
     for rows in combinations_with_replacement(product(range(2), repeat=3), 4):
@@ -29,11 +40,11 @@ def test_distinct_on_every_small_table():
         assert number.tolist() == [sorted(set(rows)).index(row) for row in rows]
 
 
-@given(st.lists(st.integers(0, 3 * arrays.BATCH), max_size=30))
+@given(st.lists(st.integers(0, 3 * arrays.BLOCK), max_size=30))
 def test_batches_hold_every_item_in_order(sizes):
     found = arrays.batches(np.arange(len(sizes)), np.array(sizes, float))
     assert [item for batch in found for item in batch] == list(range(len(sizes)))
-    assert all(len(b) and sum(sizes[i] for i in b[1:]) <= arrays.BATCH for b in found)
+    assert all(len(b) and sum(sizes[i] for i in b[1:]) <= arrays.BLOCK for b in found)
 
 
 @given(st.lists(st.tuples(st.integers(-5, 5), st.integers(0, 4)), min_size=1))

@@ -79,6 +79,15 @@ def test_log_p_survives_underflow():
     assert al.poisson(0, 1e9, "less").log10_pvalue[0] == pytest.approx(-1e9 / np.log(10))
 
 
+@pytest.mark.parametrize("mu", [1e-200, 1e-30, 1e-3, 0.7, 90])
+def test_outcomes_on_both_sides_of_the_overflow_of_their_terms(mu):
+    k, ahead = np.arange(400, 0, -1), np.arange(600)
+    log_tail = special.logsumexp(stats.poisson.logpmf(k[:, None] + ahead, mu), axis=1)
+    found = al.poisson(k, mu, "greater").log10_pvalue
+    assert found == pytest.approx(log_tail / np.log(10), rel=1e-11, abs=1e-12)
+    assert al.poisson(k, mu).log10_pvalue[k > 3 * mu] == pytest.approx(found[k > 3 * mu], rel=1e-11)
+
+
 def test_nulls_with_one_outcome():
     for tests in (
         al.binomial([0, 0, 5], [0, 5, 5], [0.5, 0, 1]),

@@ -75,13 +75,14 @@ def regions(cells: Cells) -> Regions:
     narrow = batches(np.flatnonzero(varies & ~wide), nulls.size)
 
     def jumps_in(part: int) -> Floats:
-        jumps = np.zeros((len(sides), _GRID_POINTS, len(Sums._fields)))
+        jumps = np.zeros((len(sides) * _GRID_POINTS, len(Sums._fields)))
         for batch in narrow[part::THREADS]:
             _walk_tails(batch, nulls.tabulate(batch, OMITTED), sides, zone, tests, chance, jumps)
         return jumps
 
     jumps = reduce(iadd, for_each(jumps_in, range(min(len(narrow) or 1, THREADS))))
-    return Regions(side, p, region, chance, np.cumsum(jumps, axis=1, out=jumps), np.array(slopes))
+    tabulated = jumps.reshape(len(sides), _GRID_POINTS, -1).cumsum(axis=1)
+    return Regions(side, p, region, chance, tabulated, np.array(slopes))
 
 
 @register_jitable
@@ -103,23 +104,24 @@ def _walk_tails(
     nulls: Ints, table: Table, sides: Ints, zone: float, tests: Floats, chance: Floats,
     jumps: Floats,
 ) -> None:  # fmt: skip
-    """Walk into each null from its ends: once for its chances, then for the jumps of its F."""
+    """Walk into each null from its ends. That gives its chances, and the jumps of its F."""
     start, end, _, pmf = table
+    places, masses = np.empty(NARROW, np.uint64), np.empty(NARROW)  # of one null's jumps
     for j, null in enumerate(nulls):
-        off_zones = c = 1.0
+        off_zones, c, n = 1.0, 1.0, np.uint64(0)
         for s, side in enumerate(sides):
-            at, tail, before = end[j] - 1 if side > 0 else start[j], 0.0, 0.0
-            for region in range(CENTRE):
-                while tail + pmf[np.uint64(at)] <= (region + 1) * zone * SAME:
-                    tail, at = tail + pmf[np.uint64(at)], at - side
-                chance[region, s, null], before = tail - before, tail
-            off_zones, c = off_zones - chance[IN_ZONE, s, null], c - tail
+            at, tail = end[j] - 1 if side > 0 else start[j], 0.0
+            while tail + pmf[np.uint64(at)] <= zone * SAME:
+                masses[n], tail, at = pmf[np.uint64(at)], tail + pmf[np.uint64(at)], at - side
+                places[n] = s * _GRID_POINTS + _grid_point(np.float64(tail * SAME).view(np.int64))
+                n += np.uint64(1)
+            chance[IN_ZONE, s, null] = in_zone = tail
+            while tail + pmf[np.uint64(at)] <= 2 * zone * SAME:
+                tail, at = tail + pmf[np.uint64(at)], at - side
+            chance[ON_SHOULDER, s, null] = tail - in_zone
+            off_zones, c = off_zones - in_zone, c - tail
         weights = _weights(tests[null], off_zones, c)
-        for s, side in enumerate(sides):
-            at, tail, whole = end[j] - 1 if side > 0 else start[j], 0.0, chance[IN_ZONE, s, null]
-            while tail < whole:
-                mass, at = pmf[np.uint64(at)], at - side
-                tail += mass
-                point = np.uint64(_grid_point(np.float64(tail * SAME).view(np.int64)))
-                for group in range(len(weights)):
-                    jumps[s, point, group] += weights[group] * mass
+        for i in range(n):
+            place, mass = places[i], masses[i]
+            for group in range(len(weights)):
+                jumps[place, group] += weights[group] * mass

@@ -1,13 +1,16 @@
 """Poisson, binomial and hypergeometric nulls."""
 
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from analysis_lib import limits
 from analysis_lib.arrays import Floats, Ints, blocks, for_each
-from analysis_lib.exact.counts import loops
+from analysis_lib.exact.counts import laws, walks
+from analysis_lib.exact.counts.walks import idle_lanes
 from analysis_lib.nulls import EQUALLY_PROBABLE, SIDES, Alternative, Evidence, Nulls, Table
+
+LONGEST_WALK = 800  # steps each way; past it, the formulas of `laws` are quicker
 
 
 class CountNulls(Nulls):
@@ -17,17 +20,24 @@ class CountNulls(Nulls):
         self.family, self.parameters, self.low, self.high = family, np.array(parameters), low, high
         self.mean, self.sd = self.parameters[:2]
         self.approximate = np.zeros(len(low), bool)
+        # The outcomes that matter: by Bernstein's inequality, 1e-18 lies beyond them.
+        self._first, self.size = np.empty((2, len(low)))
+        for at in blocks(len(low)):
+            half = 14 + np.sqrt(196 + 84 * self.sd[at] ** 2)
+            self._first[at] = np.maximum(np.ceil(self.mean[at] - half), low[at])
+            last = np.minimum(np.floor(self.mean[at] + half), high[at])
+            self.size[at] = last - self._first[at] + 1
 
     @classmethod
     def poisson(cls, mu: Floats) -> "CountNulls":
         low, high = np.zeros(len(mu)), np.where(mu > 0, np.inf, 0)
-        return cls(loops.POISSON, [mu, np.sqrt(mu), mu], low, high)
+        return cls(laws.POISSON, [mu, np.sqrt(mu), mu], low, high)
 
     @classmethod
     def binomial(cls, p: Floats, n: Floats) -> "CountNulls":
         mean = n * p
         parameters = [mean, np.sqrt(mean * (1 - p)), n, p]
-        return cls(loops.BINOMIAL, parameters, n * (p == 1), n * (p > 0))
+        return cls(laws.BINOMIAL, parameters, n * (p == 1), n * (p > 0))
 
     @classmethod
     def hypergeometric(cls, row: Floats, column: Floats, total: Floats) -> "CountNulls":
@@ -36,43 +46,40 @@ class CountNulls(Nulls):
         mean = np.clip(row * column / np.maximum(total, 1), low, high)
         variance = mean * (total - row) * (total - column) / np.maximum(total * (total - 1), 1)
         parameters = [mean, np.sqrt(variance), row, column, total]
-        return cls(loops.HYPERGEOMETRIC, parameters, low, high)
-
-    @cached_property
-    def _bulk(self) -> tuple[Floats, Floats]:
-        """The first and last outcomes that matter: by Bernstein's inequality, 1e-18 lies beyond."""
-        half = 14 + np.sqrt(196 + 84 * self.sd**2)
-        first, last = np.ceil(self.mean - half), np.floor(self.mean + half)
-        return np.maximum(first, self.low), np.minimum(last, self.high)
-
-    @cached_property
-    def size(self) -> Floats:  # type: ignore[override]
-        return self._bulk[1] - self._bulk[0] + 1
+        return cls(laws.HYPERGEOMETRIC, parameters, low, high)
 
     @property
     def one_support(self) -> bool:
         return bool((self.low == self.low[0]).all() and (self.high == self.high[0]).all())
 
     def evaluate(self, null: Ints, outcome: Floats, alternative: Alternative) -> Evidence:
-        side, found = SIDES[alternative], np.empty((3, len(null)))
+        side, found = SIDES[alternative], np.zeros((3, len(null)))
 
         def judge(at: slice) -> None:
+            given = self.family, self.parameters, null[at], outcome[at], side
             evidence = Evidence(*found[:, at])
-            loops.evaluate(self.family, self.parameters, null[at], outcome[at], side, evidence)
+            # Walks go side by side, so those of about one length go together.
+            length = np.abs(outcome[at] - self.mean[null[at]]) + 8 * self.sd[null[at]]
+            order = np.argsort((np.minimum(length, LONGEST_WALK) / 16).astype("u1"), kind="stable")
+            walks.evaluate(*given, order[length[order] < LONGEST_WALK], evidence, *idle_lanes())
+            left = np.flatnonzero((length >= LONGEST_WALK) | (evidence.log_mass < laws.LOG_TINY))
+            if len(left):
+                laws.evaluate(*given, left, evidence)
 
         for_each(judge, blocks(len(null), size=int(np.clip(len(null) // 8, 2**11, 2**15))))
         return Evidence(*found)
 
     def tabulate(self, nulls: Ints, omit: float) -> Table:
         """If `omit` is 0, only an endless tail is cut."""
-        first, last = (end[nulls] for end in self._bulk)
+        first, size = self._first[nulls], self.size[nulls]
         if omit < 1e-18:
-            high = self.high[nulls]
-            first, last = self.low[nulls], np.where(high < np.inf, high, last)
-            most = (last - first).max() + 1
-            limits.refuse_beyond(limits.MAX_SHARED_SUPPORT, most, "outcomes in a support")
-        table = Table.with_room(last - first + 1)
-        loops.tabulate(self.family, self.parameters, nulls, first, float(omit), table)
+            low, high = self.low[nulls], self.high[nulls]
+            first, size = low, np.where(high < np.inf, high + 1, first + size) - low
+            limits.refuse_beyond(limits.MAX_SHARED_SUPPORT, size.max(), "outcomes in a support")
+        table, terms = Table.with_room(size), np.empty((2, int(size.max()), walks.WIDTH))
+        given = self.family, self.parameters, nulls
+        omit = min(float(omit), 1e-12)  # the terms are divided by their total
+        walks.tabulate(*given, first, omit, table, terms, *idle_lanes())
         return table
 
     def log_ratio(self, null: Ints, outcome: Floats) -> Floats:
@@ -80,9 +87,9 @@ class CountNulls(Nulls):
         log_ratio, varies = np.zeros(len(null)), self.sd[null] > 0
         mean, _, *given = self.parameters[:, null[varies]]
         entries = [(1, 0.0)]  # each is base + sign * outcome
-        if self.family == loops.BINOMIAL:
+        if self.family == laws.BINOMIAL:
             entries += [(-1, given[0])]
-        elif self.family == loops.HYPERGEOMETRIC:
+        elif self.family == laws.HYPERGEOMETRIC:
             row, column, total = given
             entries += [(-1, row), (-1, column), (1, total - row - column)]
         for sign, base in entries:
@@ -93,10 +100,10 @@ class CountNulls(Nulls):
 
     def log_min_p(self, alternative: Alternative) -> Floats:
         """The mass of an end of the support; if two-sided, of the rarer end, or of both if tied."""
-        if self.family == loops.POISSON:
+        if self.family == laws.POISSON:
             return -self.mean if alternative == "less" else np.where(self.sd > 0, -np.inf, 0)
-        nulls, ends = np.arange(len(self.sd)), (self.low, self.high)
-        at_low, at_high = (self.evaluate(nulls, end, "less").log_mass for end in ends)
+        log_masses = partial(laws.log_masses, self.family, self.parameters)
+        at_low, at_high = for_each(log_masses, (self.low, self.high))
         if alternative != "two-sided":
             return at_low if alternative == "less" else at_high
         rarer, gap = np.minimum(at_low, at_high), np.abs(at_low - at_high)

@@ -4,7 +4,7 @@ from math import exp, inf, log, sqrt
 
 from analysis_lib.arrays import Floats
 from analysis_lib.compiled import kernel, routine
-from analysis_lib.exact.counts.loops import HYPERGEOMETRIC, Null, beyond, ratio
+from analysis_lib.exact.counts.laws import HYPERGEOMETRIC, Law, Null, beyond, ratio
 
 LARGE_VARIANCE = 1000  # from here on, the first guess at an odds ratio is right to 7 digits
 
@@ -17,7 +17,9 @@ def _noncentral(a: float, b: float, c: float, d: float, odds_ratio: float) -> Nu
     # Any expectations with this odds ratio give the same law; those near the counts keep digits.
     gap = variance * log(odds_ratio * e * f / (a * d))
     expected = a * exp(gap / a), e * exp(-gap / e), f * exp(-gap / f), d * exp(gap / d)
-    return Null(HYPERGEOMETRIC, a, sqrt(variance), a + b, a + c, d - a, expected, odds_ratio, 0.0)
+    return Null(
+        Law(HYPERGEOMETRIC, odds_ratio, a + b, a + c, d - a), a, sqrt(variance), expected, 0.0
+    )
 
 
 @kernel
@@ -30,7 +32,7 @@ def conditional_mle(outcome: Floats, row: Floats, column: Floats, total: Floats)
         variance = 1 / (1 / a + 1 / b + 1 / c + 1 / d) / (1 - 1 / total[i])
         found[i], change = (a * d + variance) / (b * c + variance), inf
         while abs(change) > 1e-4 and 0 < variance < LARGE_VARIANCE:
-            law = _noncentral(a, b, c, d, found[i])
+            law = Law(HYPERGEOMETRIC, found[i], row[i], column[i], d - a)
             mass, first, second = 1.0, 0.0, 0.0  # moments of K - a
             for step in (1.0, -1.0):
                 term, gap = 1.0, 0.0
@@ -56,8 +58,8 @@ def lowest_odds_ratio(
         change, excess = -2 / sd, log((1 - tail) / tail)
         while found[i] > 0 and abs(change) * sd > 1e-6:
             found[i] *= exp(change)
-            law, before = _noncentral(a, b, c, d, found[i]), excess
-            excess = log((1 + beyond(law, a, 1.0)) / beyond(law, a, -1.0) * (1 - tail) / tail)
+            null, before = _noncentral(a, b, c, d, found[i]), excess
+            excess = log((1 + beyond(null, a, 1.0)) / beyond(null, a, -1.0) * (1 - tail) / tail)
             change *= excess / (before - excess)
         found[i] *= exp(change) if found[i] > 0 else 0
     return found

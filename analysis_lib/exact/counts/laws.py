@@ -1,4 +1,4 @@
-"""Compiled loops over Poisson, binomial and hypergeometric laws.
+"""The pmf and the tails of Poisson, binomial and hypergeometric laws, however wide.
 
 Each is the law of k in the table [[k, row - k], [column - k, rest + k]] of independent Poisson
 counts with fixed totals. The binomial keeps only the first row, and the Poisson only k. Written
@@ -13,25 +13,32 @@ from scipy.special import roots_sh_legendre
 
 from analysis_lib.arrays import Floats, Ints
 from analysis_lib.compiled import kernel, routine
-from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence, Table
+from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence
 
 POISSON, BINOMIAL, HYPERGEOMETRIC = range(3)
 NEGLIGIBLE = 1e-15  # a term that no longer changes a sum
 LONGEST_SUM = 600  # terms; past it, integration and bisection are quicker
+LOG_TINY = -600  # other probabilities, over one this small, could overflow
 _NODES, _WEIGHTS = roots_sh_legendre(24)
 _SMALL = np.arange(1.0, 2047)
 _SMALL_STIRLING = np.cumsum([0, 1, *(1 - _SMALL * np.log1p(1 / _SMALL))])  # from its differences
 
 
-class Null(NamedTuple):
+class Law(NamedTuple):
+    """What settles a pmf, up to a factor."""
+
     family: int
-    mean: float
-    sd: float
+    rate: float  # the Poisson mean, the binomial odds or the odds ratio
     row: float
     column: float
     rest: float
+
+
+class Null(NamedTuple):
+    law: Law
+    mean: float
+    sd: float
     expected: tuple[float, float, float, float]
-    rate: float  # the Poisson mean, the binomial odds or the odds ratio
     log_norm: float
 
 
@@ -52,52 +59,52 @@ def _log_poisson(count: float, expected: float) -> float:
 
 
 @routine
-def _null(family: int, parameters: Floats, i: int) -> Null:
+def read_null(family: int, parameters: Floats, i: int) -> Null:
     """The i-th null. `parameters` is that of `CountNulls`."""
     mean, sd = parameters[0, i], parameters[1, i]
     if family == POISSON:
-        return Null(family, mean, sd, 0.0, 0.0, 0.0, (mean, 0.0, 0.0, 0.0), mean, 0.0)
+        return Null(Law(family, mean, 0.0, 0.0, 0.0), mean, sd, (mean, 0.0, 0.0, 0.0), 0.0)
     if family == BINOMIAL:
         n, p = parameters[2, i], parameters[3, i]
         expected = mean, n * (1 - p), 0.0, 0.0
-        return Null(family, mean, sd, n, 0.0, 0.0, expected, p / (1 - p), _stirling(n))
+        return Null(Law(family, p / (1 - p), n, 0.0, 0.0), mean, sd, expected, _stirling(n))
     row, column, total = parameters[2, i], parameters[3, i], parameters[4, i]
     row2, column2 = total - row, total - column
     expected = mean, row * column2 / total, row2 * column / total, row2 * column2 / total
     norm = _stirling(row) + _stirling(row2) + _stirling(column) + _stirling(column2)
     norm -= _stirling(total)
-    return Null(family, mean, sd, row, column, row2 - column, expected, 1.0, norm)
+    return Null(Law(family, 1.0, row, column, row2 - column), mean, sd, expected, norm)
 
 
 @routine
 def _log_pmf(null: Null, k: float, shift: float = 0.0) -> float:
     """At k + shift. A huge k would round off a fractional shift before the small entries saw it."""
-    total = null.log_norm + _log_poisson(k + shift, null.expected[0])
-    if null.family != POISSON:
-        total += _log_poisson(null.row - k - shift, null.expected[1])
-    if null.family == HYPERGEOMETRIC:
-        total += _log_poisson(null.column - k - shift, null.expected[2])
-        total += _log_poisson(null.rest + k + shift, null.expected[3])
+    law, total = null.law, null.log_norm + _log_poisson(k + shift, null.expected[0])
+    if law.family != POISSON:
+        total += _log_poisson(law.row - k - shift, null.expected[1])
+    if law.family == HYPERGEOMETRIC:
+        total += _log_poisson(law.column - k - shift, null.expected[2])
+        total += _log_poisson(law.rest + k + shift, null.expected[3])
     return total
 
 
 @routine
-def ratio(null: Null, k: float, step: float) -> float:
+def ratio(law: Law, k: float, step: float) -> float:
     """pmf(k + step) / pmf(k) for a step of 1 or -1. It is 0 at the end of the support."""
     lower = k if step > 0 else k - 1
-    up, down = null.rate, lower + 1
-    if null.family != POISSON:
-        up *= null.row - lower
-    if null.family == HYPERGEOMETRIC:
-        up *= null.column - lower
-        down *= null.rest + lower + 1
+    up, down = law.rate, lower + 1
+    if law.family != POISSON:
+        up *= law.row - lower
+    if law.family == HYPERGEOMETRIC:
+        up *= law.column - lower
+        down *= law.rest + lower + 1
     return up / down if step > 0 else down / up
 
 
 @routine
 def beyond(null: Null, k: float, step: float) -> float:
     """(pmf(k + step) + pmf(k + 2 step) + ...) / pmf(k)."""
-    term = ratio(null, k, step)
+    term = ratio(null.law, k, step)
     if term > 0 and null.sd > LONGEST_SUM / 10:
         # A parabola through log pmf tells after how many terms it has fallen by 40.
         slope, curvature = -log(term), 1 / (null.sd * null.sd)
@@ -115,7 +122,7 @@ def beyond(null: Null, k: float, step: float) -> float:
     while term > NEGLIGIBLE * total:
         total += term
         k += step
-        term *= ratio(null, k, step)
+        term *= ratio(null.law, k, step)
     return total
 
 
@@ -137,15 +144,15 @@ def _log_rare_tail(null: Null, log_level: float, step: float) -> float:
 @routine
 def _log_two_sided(null: Null, k: float, step: float, log_mass: float, tail: float) -> float:
     """The total of the outcomes no more probable than k, whose own tail is `tail` times pmf(k)."""
-    if abs(k - null.mean) + null.sd > LONGEST_SUM or log_mass < -600:  # long, or would overflow
+    if abs(k - null.mean) + null.sd > LONGEST_SUM or log_mass < LOG_TINY:
         level = log_mass + EQUALLY_PROBABLE
         return np.logaddexp(_log_rare_tail(null, level, step), _log_rare_tail(null, level, -step))
     # Walk over the top of the pmf, until it is as low as at k again.
-    likelier, term = 0.0, ratio(null, k, -step)
+    likelier, term = 0.0, ratio(null.law, k, -step)
     while term > 1 + EQUALLY_PROBABLE:
         likelier += term
         k -= step
-        term *= ratio(null, k, -step)
+        term *= ratio(null.law, k, -step)
     p = 1 - exp(log_mass) * likelier
     if p > 0.05:  # the subtraction has lost few digits
         return log(p)
@@ -155,15 +162,13 @@ def _log_two_sided(null: Null, k: float, step: float, log_mass: float, tail: flo
 
 @kernel
 def evaluate(
-    family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int, evidence: Evidence
-) -> None:
-    """Fill in the evidence. `side` is 1 for "greater", -1 for "less" and 0 for "two-sided"."""
+    family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int, cells: Ints,
+    evidence: Evidence,
+) -> None:  # fmt: skip
+    """Fill in these cells' evidence. `side` is 1 for "greater", -1 for "less" and 0 for "two-sided"."""
     log_p, log_tail, log_mass = evidence
-    for i, k in enumerate(outcome):
-        null = _null(family, parameters, nulls[i])
-        if null.sd == 0:
-            log_p[i] = log_tail[i] = log_mass[i] = 0
-            continue
+    for i in cells:
+        null, k = read_null(family, parameters, nulls[i]), outcome[i]
         step = 1.0 if k > null.mean else -1.0
         further = beyond(null, k, step)
         log_mass[i] = min(_log_pmf(null, k), 0.0)
@@ -175,28 +180,10 @@ def evaluate(
 
 
 @kernel
-def tabulate(
-    family: int, parameters: Floats, nulls: Ints, first: Floats, omit: float, table: Table
-) -> None:
-    """Fill each null in from its mean outwards. Its room in the table starts at `first`."""
-    start, end, outcome, pmf = table
-    for i in range(len(nulls)):
-        null = _null(family, parameters, nulls[i])
-        k = np.floor(null.mean)
-        centre = start[i] + int(k - first[i])
-        outcome[centre], pmf[centre] = k, exp(_log_pmf(null, k)) if null.sd > 0 else 1.0
-        start[i] = _fill(null, centre, start[i], -1, omit, table)
-        end[i] = _fill(null, centre, end[i] - 1, 1, omit, table) + 1
-
-
-@routine
-def _fill(null: Null, centre: int, last: int, step: int, omit: float, table: Table) -> int:
-    """Go towards `last`, and return the place beyond which less than `omit` remains."""
-    k, term = table.outcome[centre], table.pmf[centre]
-    for at in range(centre + step, last + step, step):
-        fall = ratio(null, k, float(step))
-        k, term = k + step, term * fall
-        if term < omit * (1 - fall):  # a geometric series bounds the rest
-            return at - step
-        table.outcome[np.uint64(at)], table.pmf[np.uint64(at)] = k, term
-    return last
+def log_masses(family: int, parameters: Floats, outcome: Floats) -> Floats:
+    """Of one outcome of each null."""
+    found = np.empty(len(outcome))
+    for i, k in enumerate(outcome):
+        null = read_null(family, parameters, i)
+        found[i] = min(_log_pmf(null, k), 0.0) if null.sd > 0 else 0.0
+    return found

@@ -1,0 +1,121 @@
+"""Narrow laws of counts, summed term by term from one outcome down and up.
+
+A term is a probability over that of the starting outcome, and has to wait for the term before it.
+So many walks go side by side, each in a lane, and the processor moves several of them at once.
+"""
+
+from math import inf, log, log1p
+from typing import Any
+
+import numpy as np
+
+from analysis_lib.arrays import Floats, Ints
+from analysis_lib.compiled import kernel, routine
+from analysis_lib.exact.counts.laws import NEGLIGIBLE, Law, ratio, read_null
+from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence, Table
+
+WIDTH = 32
+Lanes = Any
+LANES = np.dtype(
+    [(name, float, WIDTH) for name in (*Law._fields[1:], "k", "last", "term", "rare", "likelier")]
+)
+"""Each walk's law; where it is, and where it must end; its latest term; and the totals of its terms
+up to 1, and above 1."""
+
+
+def idle_lanes() -> Lanes:
+    """For the walks down, and for those up."""
+    return np.zeros(2, LANES)
+
+
+@kernel
+def evaluate(
+    family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int, cells: Ints,
+    evidence: Evidence, down: Lanes, up: Lanes,
+) -> None:  # fmt: skip
+    """Fill in these cells' evidence. Where the terms overflow, the log mass is -inf."""
+    for first in range(0, len(cells), WIDTH):
+        group = cells[first : first + WIDTH]
+        for j, i in enumerate(group):
+            null, k = read_null(family, parameters, nulls[i]), outcome[i]
+            _start(down, j, null.law, k, -inf if null.sd > 0 else k)
+            _start(up, j, null.law, k, inf if null.sd > 0 else k)
+        while _advance(down, family, -1.0, NEGLIGIBLE):
+            pass
+        while _advance(up, family, 1.0, NEGLIGIBLE):
+            pass
+        for j, i in enumerate(group):
+            below, above = down.rare[j] + down.likelier[j], up.rare[j] + up.likelier[j]
+            if side == 0:
+                extreme, others = down.rare[j] + up.rare[j], down.likelier[j] + up.likelier[j]
+            else:
+                extreme, others = (above, below) if side > 0 else (below, above)
+            tail = above if outcome[i] > parameters[0, nulls[i]] else below
+            evidence.log_p[i] = -log1p(others / (1 + extreme))
+            evidence.log_tail[i] = log((1 + tail) / (1 + below + above))
+            evidence.log_mass[i] = -log(1 + below + above)
+
+
+@kernel
+def tabulate(
+    family: int, parameters: Floats, nulls: Ints, lowest: Floats, omit: float, table: Table,
+    terms: Floats, down: Lanes, up: Lanes,
+) -> None:  # fmt: skip
+    """Write out each null from its mean. Its room in the table is for the outcomes from `lowest`.
+
+    `terms` is room for those of a group of walks, by direction, step and lane.
+    """
+    start, end, outcome, pmf = table
+    for first in range(0, len(nulls), WIDTH):
+        group = range(first, min(first + WIDTH, len(nulls)))
+        for j, i in enumerate(group):
+            null = read_null(family, parameters, nulls[i])
+            _start(down, j, null.law, np.floor(null.mean), lowest[i])
+            _start(up, j, null.law, np.floor(null.mean), lowest[i] + (end[i] - start[i] - 1))
+        _record(down, family, -1.0, omit, terms[0])
+        _record(up, family, 1.0, omit, terms[1])
+        for j, i in enumerate(group):
+            start[i] = end[i - 1] if i else 0  # close together, they stay in the cache
+            at, low = np.uint64(start[i]), down.k[j]
+            centre, size = int(parameters[0, nulls[i]] - low), int(up.k[j] - low) + 1
+            mass = 1 / (1 + down.rare[j] + down.likelier[j] + up.rare[j] + up.likelier[j])
+            for t in range(centre):
+                pmf[at + np.uint64(t)] = mass * terms[0, np.uint64(centre - t), j]
+            for t in range(size - centre):
+                pmf[at + np.uint64(centre + t)] = mass * terms[1, t, j]
+            for t in range(size):
+                outcome[at + np.uint64(t)] = low + t
+            end[i] = start[i] + size
+
+
+@routine
+def _start(lanes: Lanes, j: int, law: Law, k: float, last: float) -> None:
+    lanes.rate[j], lanes.row[j], lanes.column[j], lanes.rest[j] = law[1:]
+    lanes.k[j], lanes.last[j], lanes.term[j], lanes.rare[j], lanes.likelier[j] = k, last, 1, 0, 0
+
+
+@routine
+def _advance(lanes: Lanes, family: int, step: float, omit: float) -> bool:
+    """Take a step wherever the terms ahead may exceed `omit` of the rare ones; False if nowhere."""
+    moved = False
+    for j in range(WIDTH):
+        law = Law(family, lanes.rate[j], lanes.row[j], lanes.column[j], lanes.rest[j])
+        fall = ratio(law, lanes.k[j], step)
+        term = lanes.term[j] * fall
+        moves = (lanes.k[j] != lanes.last[j]) & (fall > 0) & (lanes.term[j] < inf)
+        moves &= term >= omit * (1 + lanes.rare[j]) * (1 - fall)  # by a geometric series
+        lanes.k[j] += step if moves else 0.0
+        lanes.term[j] = term if moves else lanes.term[j]
+        lanes.rare[j] += term if moves & (term <= 1 + EQUALLY_PROBABLE) else 0.0
+        lanes.likelier[j] += term if moves & (term > 1 + EQUALLY_PROBABLE) else 0.0
+        moved |= moves
+    return moved
+
+
+@routine
+def _record(lanes: Lanes, family: int, step: float, omit: float, terms: Floats) -> None:
+    for t in range(len(terms)):
+        for j in range(WIDTH):
+            terms[t, j] = lanes.term[j]
+        if not _advance(lanes, family, step, omit):
+            break
