@@ -106,7 +106,7 @@ def _walk_tails(
 ) -> None:  # fmt: skip
     """Walk into each null from its ends. That gives its chances, and the jumps of its F."""
     start, end, _, pmf = table
-    places, masses = np.empty(NARROW, np.uint64), np.empty(NARROW)  # of one null's jumps
+    places, masses = np.empty(NARROW, np.intp), np.empty(NARROW)  # of one null's jumps
     for j, null in enumerate(nulls):
         off_zones, c, n = 1.0, 1.0, np.uint64(0)
         for s, side in enumerate(sides):
@@ -122,6 +122,6 @@ def _walk_tails(
             off_zones, c = off_zones - in_zone, c - tail
         weights = _weights(tests[null], off_zones, c)
         for i in range(n):
-            place, mass = places[i], masses[i]
+            place, mass = np.uint64(places[i]), masses[i]
             for group in range(len(weights)):
                 jumps[place, group] += weights[group] * mass

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import roots_sh_legendre
 
 from analysis_lib.arrays import Floats, Ints
-from analysis_lib.compiled import kernel, routine
+from analysis_lib.compiled import kernel, large, routine
 from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence
 
 POISSON, BINOMIAL, HYPERGEOMETRIC = range(3)
@@ -77,7 +77,7 @@ def read_null(family: int, parameters: Floats, i: int) -> Null:
 
 
 @routine
-def _log_pmf(null: Null, k: float, shift: float = 0.0) -> float:
+def _log_pmf(null: Null, k: float, shift: float) -> float:
     """At k + shift. A huge k would round off a fractional shift before the small entries saw it."""
     law, total = null.law, null.log_norm + _log_poisson(k + shift, null.expected[0])
     if law.family != POISSON:
@@ -111,7 +111,7 @@ def beyond(null: Null, k: float, step: float) -> float:
         length = 80 / (slope + sqrt(slope * slope + 80 * curvature))
         if length > LONGEST_SUM:
             # Gauss-Legendre quadrature, with the Euler-Maclaurin correction at its near edge.
-            log_mass = _log_pmf(null, k)
+            log_mass = _log_pmf(null, k, 0.0)
             correction = -slope / 24 + 7 * slope * (slope * slope - 3 * curvature) / 5760
             total = correction * exp(_log_pmf(null, k, step / 2) - log_mass)
             for j in range(len(_NODES)):
@@ -126,18 +126,18 @@ def beyond(null: Null, k: float, step: float) -> float:
     return total
 
 
-@routine
+@large
 def _log_rare_tail(null: Null, log_level: float, step: float) -> float:
     """The log total of the outcomes on one side of the mean whose log pmf is at most the level."""
     common, stride = floor(null.mean) + (1.0 if step < 0 else 0.0), 1.0
-    while _log_pmf(null, common + step * stride) > log_level:
+    while _log_pmf(null, common + step * stride, 0.0) > log_level:
         common += step * stride
         stride *= 2
     while stride > 1:
         stride /= 2
-        if _log_pmf(null, common + step * stride) > log_level:
+        if _log_pmf(null, common + step * stride, 0.0) > log_level:
             common += step * stride
-    log_first = _log_pmf(null, common + step)
+    log_first = _log_pmf(null, common + step, 0.0)
     return log_first + log1p(beyond(null, common + step, step)) if log_first > -inf else -inf
 
 
@@ -165,13 +165,13 @@ def evaluate(
     family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int, cells: Ints,
     evidence: Evidence,
 ) -> None:  # fmt: skip
-    """Fill in these cells' evidence. `side` is 1 for "greater", -1 for "less" and 0 for "two-sided"."""
+    """Fill in these cells' evidence. `side` is the alternative, as in `SIDES`."""
     log_p, log_tail, log_mass = evidence
     for i in cells:
         null, k = read_null(family, parameters, nulls[i]), outcome[i]
         step = 1.0 if k > null.mean else -1.0
         further = beyond(null, k, step)
-        log_mass[i] = min(_log_pmf(null, k), 0.0)
+        log_mass[i] = min(_log_pmf(null, k, 0.0), 0.0)
         log_tail[i] = min(log_mass[i] + log(1 + further), 0.0)
         if side == 0:
             log_p[i] = min(_log_two_sided(null, k, step, log_mass[i], 1 + further), 0.0)
@@ -185,5 +185,5 @@ def log_masses(family: int, parameters: Floats, outcome: Floats) -> Floats:
     found = np.empty(len(outcome))
     for i, k in enumerate(outcome):
         null = read_null(family, parameters, i)
-        found[i] = min(_log_pmf(null, k), 0.0) if null.sd > 0 else 0.0
+        found[i] = min(_log_pmf(null, k, 0.0), 0.0) if null.sd > 0 else 0.0
     return found

@@ -132,7 +132,8 @@ def _rank_stratum(keys: Ints, unlisted_x: int, unlisted_y: int, sizes: Pattern) 
     for i in range(len(keys)):
         negative += keys[i] < 0
         listed_x, listed_y = listed_x + (keys[i] == 0), listed_y + (keys[i] == 1)
-    doubled, n_x, n, groups = _rank_above(keys[:negative], sizes, 0, 0, 0, 0)
+    none = np.intp(0)  # a literal would be compiled for separately
+    doubled, n_x, n, groups = _rank_above(keys[:negative], sizes, none, none, none, none)
     zeros_x, zeros = listed_x + unlisted_x, listed_x + unlisted_x + listed_y + unlisted_y
     if zeros > 0:
         doubled += zeros_x * (2 * n + zeros + 1)
