@@ -3,7 +3,6 @@
 In the hottest loops an index is made unsigned, which spares numba its check for a negative one.
 """
 
-import gc
 from collections.abc import Callable
 from functools import cache, partial
 from inspect import getfile
@@ -13,6 +12,8 @@ from zlib import crc32
 
 from numba import njit
 from numba.core.compiler import Compiler
+
+from analysis_lib import collector
 
 _jit: Callable[..., Callable] = partial(njit, error_model="numpy", no_cfunc_wrapper=True)
 
@@ -33,16 +34,9 @@ def kernel(function: Callable) -> Callable:
 
 
 class _WithoutCollecting(Compiler):
-    """Looking for garbage among the compiler's many objects would add a seventh to its time."""
-
     def compile_extra(self, func: Callable) -> Any:
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector.paused():
             return super().compile_extra(func)
-        finally:
-            if was_collecting:
-                gc.enable()
 
 
 @cache
