@@ -13,11 +13,12 @@ test: $(READY)  ## Lint, types, unit tests, doctests and the notebooks' committe
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2
 
-test-lowest:  ## The quick tests and notebook 07, on the oldest versions that we support
+test-lowest:  ## The quick tests and notebook 07, on our oldest versions, with every index checked
 	$(PYTHON) -m venv .venv-lowest
 	.venv-lowest/bin/python -m pip install --quiet -r requirements-lowest.txt --editable . \
 		hypothesis nbval openpyxl pytest pytest-xdist
-	.venv-lowest/bin/pytest -n 2 -m 'not slow' tests
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv-lowest/numba" \
+		.venv-lowest/bin/pytest -n 2 -m 'not slow' tests
 
 lab: $(READY)  ## Open the notebooks in JupyterLab
 	$(BIN)/jupyter lab notebooks

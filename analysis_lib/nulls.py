@@ -57,7 +57,8 @@ class Nulls(ABC):
     sd: Floats
     """0 where there is only one outcome."""
     size: Floats
-    """At most how many outcomes are not negligible; infinite if they cannot be tabulated."""
+    """At most how many outcomes are not negligible; infinite if they cannot be tabulated. A table
+    may list negligible ones too, and so be longer."""
     approximate: Bools
 
     two_sided_by_distance: ClassVar[bool] = False

@@ -50,6 +50,17 @@ def test_it_equals_the_literal_version(seed, alternative):
     )
 
 
+@pytest.mark.parametrize("outlier", [30, 300, 1900])
+@pytest.mark.parametrize("null", [stats.nbinom(5, 0.5), stats.betabinom(2000, 1, 900)])
+def test_a_narrow_null_whose_table_is_long(null, outlier):
+    k = np.array([0, 1, 2, 3, 3, 5, 12, 14, 17, outlier])
+    qvalue = al.fdr(al.from_null(k, null, "greater")).qvalue
+    pmfs = [null.pmf(np.arange(2001))] * len(k)
+    for alpha in (0.003, 0.02, 0.1):
+        expected = literal_default.rejections(pmfs, k, alpha, SIDES["greater"], set())
+        assert (qvalue <= alpha).tolist() == expected.tolist()
+
+
 TINY = [
     ([5, 6, 7], [0.5, 0.5, 0.5]),
     ([2, 3, 5], [0.2, 0.33, 0.45]),

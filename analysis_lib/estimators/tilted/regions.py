@@ -77,7 +77,10 @@ def regions(cells: Cells) -> Regions:
     def jumps_in(part: int) -> Floats:
         jumps = np.zeros((len(sides) * _GRID_POINTS, len(Sums._fields)))
         for batch in narrow[part::THREADS]:
-            _walk_tails(batch, nulls.tabulate(batch, OMITTED), sides, zone, tests, chance, jumps)
+            table = nulls.tabulate(batch, OMITTED)
+            _walk_tails(
+                batch, table, (table.end - table.start).max(), sides, zone, tests, chance, jumps
+            )
         return jumps
 
     jumps = reduce(iadd, for_each(jumps_in, range(min(len(narrow) or 1, THREADS))))
@@ -101,12 +104,12 @@ def _grid_point(bits: Ints | np.int64) -> Ints:
 
 @kernel
 def _walk_tails(
-    nulls: Ints, table: Table, sides: Ints, zone: float, tests: Floats, chance: Floats,
-    jumps: Floats,
+    nulls: Ints, table: Table, longest: int, sides: Ints, zone: float, tests: Floats,
+    chance: Floats, jumps: Floats,
 ) -> None:  # fmt: skip
     """Walk into each null from its ends. That gives its chances, and the jumps of its F."""
     start, end, _, pmf = table
-    places, masses = np.empty(NARROW, np.intp), np.empty(NARROW)  # of one null's jumps
+    places, masses = np.empty(longest, np.intp), np.empty(longest)  # of one null's jumps
     for j, null in enumerate(nulls):
         off_zones, c, n = 1.0, 1.0, np.uint64(0)
         for s, side in enumerate(sides):

@@ -11,19 +11,24 @@ from analysis_lib.exact.counts.walks import idle_lanes
 from analysis_lib.nulls import EQUALLY_PROBABLE, SIDES, Alternative, Evidence, Nulls, Table
 
 LONGEST_WALK = 800  # steps each way; past it, the formulas of `laws` are quicker
+LOG_ODDS = 42  # against an outcome beyond those that matter: 1e18 to 1
 
 
 class CountNulls(Nulls):
-    """`parameters` has a column for each null: its mean, its sd, and what defines it."""
+    """`parameters` has a column for each null: its mean, its sd, and what defines it.
+
+    That is mu; n and p; or the first row, the first column and the total. `low` and `high` are the
+    ends of its support.
+    """
 
     def __init__(self, family: int, parameters: list[Floats], low: Floats, high: Floats) -> None:
         self.family, self.parameters, self.low, self.high = family, np.array(parameters), low, high
         self.mean, self.sd = self.parameters[:2]
         self.approximate = np.zeros(len(low), bool)
-        # The outcomes that matter: by Bernstein's inequality, 1e-18 lies beyond them.
+        # The outcomes that matter, by Bernstein's inequality.
         self._first, self.size = np.empty((2, len(low)))
         for at in blocks(len(low)):
-            half = 14 + np.sqrt(196 + 84 * self.sd[at] ** 2)
+            half = LOG_ODDS / 3 + np.sqrt((LOG_ODDS / 3) ** 2 + 2 * LOG_ODDS * self.sd[at] ** 2)
             self._first[at] = np.maximum(np.ceil(self.mean[at] - half), low[at])
             last = np.minimum(np.floor(self.mean[at] + half), high[at])
             self.size[at] = last - self._first[at] + 1
@@ -57,20 +62,20 @@ class CountNulls(Nulls):
 
         def judge(at: slice) -> None:
             given = self.family, self.parameters, null[at], outcome[at], side
-            evidence = Evidence(*found[:, at])
-            # Walks go side by side, so those of about one length go together.
+            evidence = Evidence(*found[:, at])  # views, for the loops to fill in
+            # A walk ends some 8 sd out. Those of about one length go together; bytes sort quickest.
             length = np.abs(outcome[at] - self.mean[null[at]]) + 8 * self.sd[null[at]]
             order = np.argsort((np.minimum(length, LONGEST_WALK) / 16).astype("u1"), kind="stable")
             walks.evaluate(*given, order[length[order] < LONGEST_WALK], evidence, *idle_lanes())
-            left = np.flatnonzero((length >= LONGEST_WALK) | (evidence.log_mass < laws.LOG_TINY))
-            if len(left):
-                laws.evaluate(*given, left, evidence)
+            overflowed = evidence.log_mass < laws.LOG_TINY
+            if len(remaining := np.flatnonzero((length >= LONGEST_WALK) | overflowed)):
+                laws.evaluate(*given, remaining, evidence)
 
         for_each(judge, blocks(len(null), size=int(np.clip(len(null) // 8, 2**11, 2**15))))
         return Evidence(*found)
 
     def tabulate(self, nulls: Ints, omit: float) -> Table:
-        """If `omit` is 0, only an endless tail is cut."""
+        """If `omit` is below 1e-18, only an endless tail is cut."""
         first, size = self._first[nulls], self.size[nulls]
         if omit < 1e-18:
             low, high = self.low[nulls], self.high[nulls]
@@ -78,8 +83,8 @@ class CountNulls(Nulls):
             limits.refuse_beyond(limits.MAX_SHARED_SUPPORT, size.max(), "outcomes in a support")
         table, terms = Table.with_room(size), np.empty((2, int(size.max()), walks.WIDTH))
         given = self.family, self.parameters, nulls
-        omit = min(float(omit), 1e-12)  # the terms are divided by their total
-        walks.tabulate(*given, first, omit, table, terms, *idle_lanes())
+        omit = min(float(omit), 1e-12)  # what is left off inflates the other probabilities
+        walks.tabulate(*given, first, size, omit, table, terms, *idle_lanes())
         return table
 
     def log_ratio(self, null: Ints, outcome: Floats) -> Floats:
@@ -106,5 +111,6 @@ class CountNulls(Nulls):
         at_low, at_high = for_each(log_masses, (self.low, self.high))
         if alternative != "two-sided":
             return at_low if alternative == "less" else at_high
+        # The log of the sum of two nearly equal masses is log 2 above the mean of their logs.
         rarer, gap = np.minimum(at_low, at_high), np.abs(at_low - at_high)
         return np.minimum(rarer + (gap <= EQUALLY_PROBABLE) * (np.log(2) + gap / 2), 0)

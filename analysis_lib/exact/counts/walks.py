@@ -1,7 +1,10 @@
 """Narrow laws of counts, summed term by term from one outcome down and up.
 
-A term is a probability over that of the starting outcome, and has to wait for the term before it.
-So many walks go side by side, each in a lane, and the processor moves several of them at once.
+A term is an outcome's probability over that of the starting outcome, whose own term is 1. So a
+p-value is (1 + the more extreme terms) / (1 + all the others), and needs no factorial.
+
+Each term has to wait for the one before it. So many walks go side by side, each in a lane, and the
+processor moves several of them at once.
 """
 
 from math import inf, log, log1p
@@ -16,11 +19,15 @@ from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence, Table
 
 WIDTH = 32
 Lanes = Any
-LANES = np.dtype(
-    [(name, float, WIDTH) for name in (*Law._fields[1:], "k", "last", "term", "rare", "likelier")]
+"""A record with one array for each of these fields, and one element for each walk."""
+FIELDS = (
+    *("rate", "row", "column", "rest"),  # its `Law`
+    *("k", "term"),  # the outcome that it has reached, and that outcome's term
+    "last",  # an outcome that it must not pass; it stops at the end of the support anyway
+    "rare",  # the total of its terms that are no more probable than the start, which is left out
+    "likelier",  # the total of its other terms
 )
-"""Each walk's law; where it is, and where it must end; its latest term; and the totals of its terms
-up to 1, and above 1."""
+LANES = np.dtype([(name, float, WIDTH) for name in FIELDS])
 
 
 def idle_lanes() -> Lanes:
@@ -34,12 +41,14 @@ def evaluate(
     evidence: Evidence, down: Lanes, up: Lanes,
 ) -> None:  # fmt: skip
     """Fill in these cells' evidence. Where the terms overflow, the log mass is -inf."""
+    mean = parameters[0]
     for first in range(0, len(cells), WIDTH):
         group = cells[first : first + WIDTH]
         for j, i in enumerate(group):
             null, k = read_null(family, parameters, nulls[i]), outcome[i]
-            _start(down, j, null.law, k, -inf if null.sd > 0 else k)
-            _start(up, j, null.law, k, inf if null.sd > 0 else k)
+            reach = inf if null.sd > 0 else 0.0
+            _start(down, j, null.law, k, k - reach)
+            _start(up, j, null.law, k, k + reach)
         while _advance(down, family, -1.0, NEGLIGIBLE):
             pass
         while _advance(up, family, 1.0, NEGLIGIBLE):
@@ -50,7 +59,7 @@ def evaluate(
                 extreme, others = down.rare[j] + up.rare[j], down.likelier[j] + up.likelier[j]
             else:
                 extreme, others = (above, below) if side > 0 else (below, above)
-            tail = above if outcome[i] > parameters[0, nulls[i]] else below
+            tail = above if outcome[i] > mean[nulls[i]] else below
             evidence.log_p[i] = -log1p(others / (1 + extreme))
             evidence.log_tail[i] = log((1 + tail) / (1 + below + above))
             evidence.log_mass[i] = -log(1 + below + above)
@@ -58,33 +67,33 @@ def evaluate(
 
 @kernel
 def tabulate(
-    family: int, parameters: Floats, nulls: Ints, lowest: Floats, omit: float, table: Table,
-    terms: Floats, down: Lanes, up: Lanes,
+    family: int, parameters: Floats, nulls: Ints, lowest: Floats, most: Floats, omit: float,
+    table: Table, terms: Floats, down: Lanes, up: Lanes,
 ) -> None:  # fmt: skip
-    """Write out each null from its mean. Its room in the table is for the outcomes from `lowest`.
+    """Write out each null from its mean, within the `most` outcomes from `lowest` on.
 
     `terms` is room for those of a group of walks, by direction, step and lane.
     """
-    start, end, outcome, pmf = table
+    (start, end, outcome, pmf), mean = table, parameters[0]
     for first in range(0, len(nulls), WIDTH):
         group = range(first, min(first + WIDTH, len(nulls)))
         for j, i in enumerate(group):
             null = read_null(family, parameters, nulls[i])
             _start(down, j, null.law, np.floor(null.mean), lowest[i])
-            _start(up, j, null.law, np.floor(null.mean), lowest[i] + (end[i] - start[i] - 1))
+            _start(up, j, null.law, np.floor(null.mean), lowest[i] + most[i] - 1)
         _record(down, family, -1.0, omit, terms[0])
         _record(up, family, 1.0, omit, terms[1])
         for j, i in enumerate(group):
             start[i] = end[i - 1] if i else 0  # close together, they stay in the cache
-            at, low = np.uint64(start[i]), down.k[j]
-            centre, size = int(parameters[0, nulls[i]] - low), int(up.k[j] - low) + 1
+            at, k = np.uint64(start[i]), down.k[j]
+            n_below, size = int(np.floor(mean[nulls[i]]) - k), int(up.k[j] - k) + 1
             mass = 1 / (1 + down.rare[j] + down.likelier[j] + up.rare[j] + up.likelier[j])
-            for t in range(centre):
-                pmf[at + np.uint64(t)] = mass * terms[0, np.uint64(centre - t), j]
-            for t in range(size - centre):
-                pmf[at + np.uint64(centre + t)] = mass * terms[1, t, j]
+            for t in range(n_below):
+                pmf[at + np.uint64(t)] = mass * terms[0, np.uint64(n_below - t), j]
+            for t in range(size - n_below):
+                pmf[at + np.uint64(n_below + t)] = mass * terms[1, t, j]
             for t in range(size):
-                outcome[at + np.uint64(t)] = low + t
+                outcome[at + np.uint64(t)] = k + t
             end[i] = start[i] + size
 
 
@@ -96,14 +105,18 @@ def _start(lanes: Lanes, j: int, law: Law, k: float, last: float) -> None:
 
 @routine
 def _advance(lanes: Lanes, family: int, step: float, omit: float) -> bool:
-    """Take a step wherever the terms ahead may exceed `omit` of the rare ones; False if nowhere."""
+    """Take a step wherever the terms ahead may exceed `omit` of the rare ones; False if nowhere.
+
+    A branch would part the lanes, so each is computed and then kept or not.
+    """
     moved = False
     for j in range(WIDTH):
         law = Law(family, lanes.rate[j], lanes.row[j], lanes.column[j], lanes.rest[j])
         fall = ratio(law, lanes.k[j], step)
         term = lanes.term[j] * fall
         moves = (lanes.k[j] != lanes.last[j]) & (fall > 0) & (lanes.term[j] < inf)
-        moves &= term >= omit * (1 + lanes.rare[j]) * (1 - fall)  # by a geometric series
+        # Once the terms fall, they fall ever faster: those ahead total at most term / (1 - fall).
+        moves &= term >= omit * (1 + lanes.rare[j]) * (1 - fall)
         lanes.k[j] += step if moves else 0.0
         lanes.term[j] = term if moves else lanes.term[j]
         lanes.rare[j] += term if moves & (term <= 1 + EQUALLY_PROBABLE) else 0.0
@@ -114,6 +127,7 @@ def _advance(lanes: Lanes, family: int, step: float, omit: float) -> bool:
 
 @routine
 def _record(lanes: Lanes, family: int, step: float, omit: float, terms: Floats) -> None:
+    """Keep the terms of every step. A walk that has ended repeats its last one."""
     for t in range(len(terms)):
         for j in range(WIDTH):
             terms[t, j] = lanes.term[j]
