@@ -169,6 +169,12 @@ def test_the_library_imports_no_plotting_or_jupyter_package():
     assert not loaded & {"matplotlib", "seaborn", "IPython", "ipywidgets", "papermill", "nbformat"}
 
 
+@pytest.mark.parametrize(("switch", "running"), [("enable", "True"), ("disable", "False")])
+def test_the_import_leaves_the_garbage_collector_as_it_was(switch, running):
+    script = f"import gc; gc.{switch}(); import analysis_lib; print(gc.isenabled())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == running
+
+
 def test_a_mask_of_intervals_is_matched_by_label():
     tests = al.poisson(pd.Series({"a": 1, "b": 12}), 4)
     assert tests.to_frame(pd.Series({"b": True, "a": False})).ci_low.dropna().index == ["b"]

@@ -88,6 +88,13 @@ def test_outcomes_on_both_sides_of_the_overflow_of_their_terms(mu):
     assert al.poisson(k, mu).log10_pvalue[k > 3 * mu] == pytest.approx(found[k > 3 * mu], rel=1e-11)
 
 
+@pytest.mark.parametrize("mu", [2, 10**5])
+def test_normal_scores_below_at_and_above_the_mean(mu):
+    k, law = mu + np.arange(-1, 2), stats.poisson(mu)
+    expected = special.ndtri(law.cdf(k) - law.pmf(k) / 2)
+    assert al.poisson(k, mu).cells.normal_score == pytest.approx(expected, rel=1e-6)
+
+
 def test_nulls_with_one_outcome():
     for tests in (
         al.binomial([0, 0, 5], [0, 5, 5], [0.5, 0, 1]),
