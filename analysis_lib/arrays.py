@@ -24,6 +24,10 @@ THREADS = min(os.cpu_count() or 1, 4)
 BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cache
 SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
 
+# glibc hands freed memory back to the system until it has once freed a large block, so a small job
+# would spend up to half its time getting its pages again. This block is never touched.
+np.empty(2**24, np.uint8)
+
 
 def blocks(rows: int, width: int = 1, size: int = BLOCK) -> Iterator[slice]:
     """Slices that cover `rows` rows of `width` elements, about `size` elements at a time."""
