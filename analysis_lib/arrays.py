@@ -107,7 +107,7 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
 def _ranks(column: NDArray) -> tuple[Ints, Ints]:
     """`distinct`, of any one column."""
     sample = np.sort(column[:: int(len(column) ** 0.4)])
-    if 100 * (sample[1:] == sample[:-1]).sum() >= len(sample):  # where values repeat, hashing pays
+    if 2 * (sample[1:] == sample[:-1]).sum() >= len(sample):  # hashing pays for few values
         number, values = pd.factorize(column, sort=True)
         return _close_gaps(number, len(values))
     order = sorting_order(column)
