@@ -9,6 +9,7 @@ dependencies:
   - ipywidgets>=7.7.1
   - jinja2
   - joblib>=1.4
+  - jsonschema<4.25  # later ones add a second to every start of papermill
   - jupyterlab>=4.2
   - markdown-it-py>=3
   - matplotlib-base>=3.9
