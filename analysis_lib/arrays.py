@@ -25,7 +25,7 @@ BLOCK = 2**16  # elements; temporaries of this size stay in the processor's cach
 SAME_RANK = 1e-9  # relative; scores this close differ only by round-off
 
 # glibc hands freed memory back to the system until it has once freed a large block, so a small job
-# would spend up to half its time getting its pages again. This block is never touched.
+# would spend a third of its time getting its pages again. This block is never touched.
 np.empty(2**24, np.uint8)
 
 
