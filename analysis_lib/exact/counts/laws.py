@@ -25,7 +25,7 @@ _SMALL_STIRLING = np.cumsum([0, 1, *(1 - _SMALL * np.log1p(1 / _SMALL))])  # fro
 
 
 class Law(NamedTuple):
-    """What settles a pmf, up to a factor."""
+    """What settles a pmf, up to a factor. A `row` or a `column` that it lacks is 1."""
 
     family: int
     rate: float  # the Poisson mean, the binomial odds or the odds ratio
@@ -63,11 +63,11 @@ def read_null(family: int, parameters: Floats, i: int) -> Null:
     """The i-th null. `parameters` is that of `CountNulls`."""
     mean, sd = parameters[0, i], parameters[1, i]
     if family == POISSON:
-        return Null(Law(family, mean, 0.0, 0.0, 0.0), mean, sd, (mean, 0.0, 0.0, 0.0), 0.0)
+        return Null(Law(family, mean, 1.0, 1.0, 0.0), mean, sd, (mean, 0.0, 0.0, 0.0), 0.0)
     if family == BINOMIAL:
         n, p = parameters[2, i], parameters[3, i]
         expected = mean, n * (1 - p), 0.0, 0.0
-        return Null(Law(family, p / (1 - p), n, 0.0, 0.0), mean, sd, expected, _stirling(n))
+        return Null(Law(family, p / (1 - p), n, 1.0, 0.0), mean, sd, expected, _stirling(n))
     row, column, total = parameters[2, i], parameters[3, i], parameters[4, i]
     row2, column2 = total - row, total - column
     expected = mean, row * column2 / total, row2 * column / total, row2 * column2 / total
@@ -92,12 +92,9 @@ def _log_pmf(null: Null, k: float, shift: float) -> float:
 def ratio(law: Law, k: float, step: float) -> float:
     """pmf(k + step) / pmf(k) for a step of 1 or -1. It is 0 at the end of the support."""
     lower = k if step > 0 else k - 1
-    up, down = law.rate, lower + 1
-    if law.family != POISSON:
-        up *= law.row - lower
-    if law.family == HYPERGEOMETRIC:
-        up *= law.column - lower
-        down *= law.rest + lower + 1
+    has_row, has_column = law.family != POISSON, law.family == HYPERGEOMETRIC
+    up = law.rate * (law.row - has_row * lower) * (law.column - has_column * lower)
+    down = (lower + 1) * (law.rest + 1 + has_column * lower)
     return up / down if step > 0 else down / up
 
 

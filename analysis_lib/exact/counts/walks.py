@@ -7,7 +7,7 @@ Each term has to wait for the one before it. So many walks go side by side, each
 processor moves several of them at once.
 """
 
-from math import inf, log, log1p
+from math import log, log1p
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,12 @@ from analysis_lib.exact.counts.laws import NEGLIGIBLE, Law, ratio, read_null
 from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence, Table
 
 WIDTH = 32
+HUGE = 1e300  # no term is larger, so that every walk ends
 Lanes = Any
 """A record with one array for each of these fields, and one element for each walk."""
 FIELDS = (
     *("rate", "row", "column", "rest"),  # its `Law`
-    *("k", "term"),  # the outcome that it has reached, and that outcome's term
-    "last",  # an outcome that it must not pass; it stops at the end of the support anyway
+    *("k", "term"),  # the outcome that it has reached, and that outcome's term; 0 once it has ended
     "rare",  # the total of its terms that are no more probable than the start, which is left out
     "likelier",  # the total of its other terms
 )
@@ -40,15 +40,14 @@ def evaluate(
     family: int, parameters: Floats, nulls: Ints, outcome: Floats, side: int, cells: Ints,
     evidence: Evidence, down: Lanes, up: Lanes,
 ) -> None:  # fmt: skip
-    """Fill in these cells' evidence. Where the terms overflow, the log mass is -inf."""
+    """Fill in these cells' evidence. It is wrong where the log mass is below `LOG_TINY`."""
     mean = parameters[0]
     for first in range(0, len(cells), WIDTH):
         group = cells[first : first + WIDTH]
         for j, i in enumerate(group):
-            null, k = read_null(family, parameters, nulls[i]), outcome[i]
-            reach = inf if null.sd > 0 else 0.0
-            _start(down, j, null.law, k, k - reach)
-            _start(up, j, null.law, k, k + reach)
+            law = read_null(family, parameters, nulls[i]).law
+            _start(down, j, law, outcome[i])
+            _start(up, j, law, outcome[i])
         while _advance(down, family, -1.0, NEGLIGIBLE):
             pass
         while _advance(up, family, 1.0, NEGLIGIBLE):
@@ -79,14 +78,15 @@ def tabulate(
         group = range(first, min(first + WIDTH, len(nulls)))
         for j, i in enumerate(group):
             null = read_null(family, parameters, nulls[i])
-            _start(down, j, null.law, np.floor(null.mean), lowest[i])
-            _start(up, j, null.law, np.floor(null.mean), lowest[i] + most[i] - 1)
+            _start(down, j, null.law, np.floor(null.mean))
+            _start(up, j, null.law, np.floor(null.mean))
         _record(down, family, -1.0, omit, terms[0])
         _record(up, family, 1.0, omit, terms[1])
         for j, i in enumerate(group):
             start[i] = end[i - 1] if i else 0  # close together, they stay in the cache
-            at, k = np.uint64(start[i]), down.k[j]
-            n_below, size = int(np.floor(mean[nulls[i]]) - k), int(up.k[j] - k) + 1
+            k, last = max(down.k[j], lowest[i]), min(up.k[j], lowest[i] + most[i] - 1)
+            n_below, size = int(np.floor(mean[nulls[i]]) - k), int(last - k) + 1
+            at = np.uint64(start[i])
             mass = 1 / (1 + down.rare[j] + down.likelier[j] + up.rare[j] + up.likelier[j])
             for t in range(n_below):
                 pmf[at + np.uint64(t)] = mass * terms[0, np.uint64(n_below - t), j]
@@ -98,36 +98,33 @@ def tabulate(
 
 
 @routine
-def _start(lanes: Lanes, j: int, law: Law, k: float, last: float) -> None:
+def _start(lanes: Lanes, j: int, law: Law, k: float) -> None:
     lanes.rate[j], lanes.row[j], lanes.column[j], lanes.rest[j] = law[1:]
-    lanes.k[j], lanes.last[j], lanes.term[j], lanes.rare[j], lanes.likelier[j] = k, last, 1, 0, 0
+    lanes.k[j], lanes.term[j], lanes.rare[j], lanes.likelier[j] = k, 1, 0, 0
 
 
 @routine
-def _advance(lanes: Lanes, family: int, step: float, omit: float) -> bool:
-    """Take a step wherever the terms ahead may exceed `omit` of the rare ones; False if nowhere.
+def _advance(lanes: Lanes, family: int, step: float, least: float) -> bool:
+    """Take a step in each walk whose next term is at least `least`; False if there is none.
 
-    A branch would part the lanes, so each is computed and then kept or not.
+    The terms fall ever faster, so a walk leaves out less than that share of its total.
     """
     moved = False
-    for j in range(WIDTH):
+    for j in range(WIDTH):  # with no branch, which would part the lanes
         law = Law(family, lanes.rate[j], lanes.row[j], lanes.column[j], lanes.rest[j])
-        fall = ratio(law, lanes.k[j], step)
-        term = lanes.term[j] * fall
-        moves = (lanes.k[j] != lanes.last[j]) & (fall > 0) & (lanes.term[j] < inf)
-        # Once the terms fall, they fall ever faster: those ahead total at most term / (1 - fall).
-        moves &= term >= omit * (1 + lanes.rare[j]) * (1 - fall)
-        lanes.k[j] += step if moves else 0.0
-        lanes.term[j] = term if moves else lanes.term[j]
-        lanes.rare[j] += term if moves & (term <= 1 + EQUALLY_PROBABLE) else 0.0
-        lanes.likelier[j] += term if moves & (term > 1 + EQUALLY_PROBABLE) else 0.0
+        term = lanes.term[j] * ratio(law, lanes.k[j], step)
+        moves = term >= least
+        term = min(term if moves else 0.0, HUGE)
+        rare = term if term <= 1 + EQUALLY_PROBABLE else 0.0
+        lanes.k[j], lanes.term[j] = lanes.k[j] + step * moves, term
+        lanes.rare[j], lanes.likelier[j] = lanes.rare[j] + rare, lanes.likelier[j] + (term - rare)
         moved |= moves
     return moved
 
 
 @routine
 def _record(lanes: Lanes, family: int, step: float, omit: float, terms: Floats) -> None:
-    """Keep the terms of every step. A walk that has ended repeats its last one."""
+    """Keep the terms of every step."""
     for t in range(len(terms)):
         for j in range(WIDTH):
             terms[t, j] = lanes.term[j]
