@@ -84,7 +84,7 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
     """
     if len(columns[0]) == 0:
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    number, bound = np.zeros(1, np.intp), 1
+    number, bound = np.zeros(len(columns[0]), np.intp), 1
     for column in columns:  # the columns are the digits of one number
         low, high = column.min(), column.max()
         if low == high:
@@ -100,7 +100,6 @@ def distinct(*columns: NDArray) -> tuple[Ints, Ints]:
             number, example = _ranks(number)
             bound = len(example)
         number, bound = number * base + digit if bound > 1 else digit, bound * base
-    number = np.broadcast_to(number, len(columns[0]))
     return _close_gaps(number, bound) if bound <= 8 * len(number) else _ranks(number)
 
 
@@ -124,7 +123,8 @@ def _close_gaps(number: Ints, bound: int) -> tuple[Ints, Ints]:
     seen[number] = True
     example = np.empty(np.count_nonzero(seen), np.intp)
     rank[seen] = np.arange(len(example))
-    number = rank[number] if len(example) < bound else number.copy()
+    if len(example) < bound:
+        number = rank[number]
     example[number] = np.arange(len(number))
     return number, example
 

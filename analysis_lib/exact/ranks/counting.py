@@ -73,7 +73,7 @@ def _most_sums(s: Records, groups: Records) -> float:
 @allocating
 def count_on_lattice(strata: Records, groups: Records, step: float) -> Floats:
     """The chances of the smallest sum, of one step more, and so on."""
-    pmf = np.empty(1)
+    pmf = np.empty(1)  # `np.ones` would be one more function to compile
     pmf[0] = 1
     for s in strata:
         k = min(s.drawn, s.size - s.drawn)
