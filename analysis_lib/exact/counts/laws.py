@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import roots_sh_legendre
 
 from analysis_lib.arrays import Floats, Ints
-from analysis_lib.compiled import kernel, large, routine
+from analysis_lib.compiled import kernel, routine
 from analysis_lib.nulls import EQUALLY_PROBABLE, Evidence
 
 POISSON, BINOMIAL, HYPERGEOMETRIC = range(3)
@@ -123,7 +123,7 @@ def beyond(null: Null, k: float, step: float) -> float:
     return total
 
 
-@large
+@routine
 def _log_rare_tail(null: Null, log_level: float, step: float) -> float:
     """The log total of the outcomes on one side of the mean whose log pmf is at most the level."""
     common, stride = floor(null.mean) + (1.0 if step < 0 else 0.0), 1.0

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from analysis_lib.arrays import Floats, Ints
-from analysis_lib.compiled import allocating, kernel, large, routine
+from analysis_lib.compiled import allocating, kernel, routine
 from analysis_lib.exact.ranks import scores
 from analysis_lib.exact.ranks.counting import count_in_lists
 from analysis_lib.exact.ranks.edgeworth import LUMPY, SETTLED, expand, next_on_lattice
@@ -107,7 +107,7 @@ def _centre(s: Records, groups: Records) -> float:
     return total / s.size
 
 
-@large
+@routine
 def _shorten_jumps(strata: Records, groups: Records, threshold: float) -> float:
     """Take empty space from between the lumps, and return the threshold's new place.
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from analysis_lib.compiled import large, routine
+from analysis_lib.compiled import routine
 from analysis_lib.exact.ranks import scores
 from analysis_lib.exact.ranks.inversion import FIRST_LUMPS, faintness
 from analysis_lib.exact.ranks.scores import ROUND_OFF, Records
@@ -16,7 +16,7 @@ TOLERANCE = 0.03  # for each source of error, relative to the tail
 SETTLED, LUMPY, FAR_OUT = range(3)
 
 
-@large
+@routine
 def expand(
     strata: Records, groups: Records, threshold: float, step: float, slack: float
 ) -> tuple[float, float, int]:

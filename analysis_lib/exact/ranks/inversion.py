@@ -11,7 +11,7 @@ from cmath import rect
 import numpy as np
 
 from analysis_lib.arrays import Floats
-from analysis_lib.compiled import allocating, large, routine
+from analysis_lib.compiled import allocating, routine
 from analysis_lib.exact.ranks import scores
 from analysis_lib.exact.ranks.scores import Records
 
@@ -58,7 +58,7 @@ def invert(strata: Records, groups: Records, point: float, step: float) -> tuple
     return math.log(tail) + log_untilt, math.log(mass) + log_untilt
 
 
-@large
+@routine
 def _tilt_towards(strata: Records, groups: Records, point: float, right_number: Floats) -> tuple:
     """Tilt the coins, by Newton's method, until the sum's mean is near the point.
 
@@ -93,7 +93,7 @@ def _within(guess: float, low: float, high: float) -> float:
     return guess if low < guess < high else (low + high) / 2
 
 
-@large
+@routine
 def _tilt(strata: Records, groups: Records, theta: float, right_number: Floats) -> float:
     """Give each coin the log odds `shift + theta * score`, so that a stratum expects its number.
 
@@ -122,7 +122,7 @@ def _tilt(strata: Records, groups: Records, theta: float, right_number: Floats) 
     return log_mgf
 
 
-@large
+@routine
 def _characteristic(strata: Records, groups: Records, frequency: float, chance: Floats) -> complex:
     product = 1 + 0j
     for i, s in enumerate(strata):
@@ -131,7 +131,7 @@ def _characteristic(strata: Records, groups: Records, frequency: float, chance: 
     return product
 
 
-@large
+@routine
 def _with_right_number(s: Records, groups: Records, frequency: float) -> complex:
     """E[exp(i frequency sum); the coins give the stratum its number]."""
     variance, resultant = 0.0, 0j
@@ -164,7 +164,7 @@ def _power(base: complex, exponent: int) -> complex:
     return product * base
 
 
-@large
+@routine
 def faintness(strata: Records, groups: Records, frequency: float) -> tuple[float, float]:
     """A cheap f such that the characteristic function is at most about exp(-f); and for how many
     units of 1 / sd the frequencies beyond stay faint."""
