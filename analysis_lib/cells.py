@@ -5,7 +5,7 @@ cells, and the rows are looked up once at the end.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -266,10 +266,12 @@ class Tests:
     def to_frame(self, intervals: ArrayLike = True) -> pd.DataFrame:
         """One row per input row. Intervals cost the most: `intervals` may be False, or a mask."""
         names = ["statistic", "direction", "pvalue", "log10_pvalue", "min_pvalue", "status"]
-        columns = {name: np.asarray(getattr(self, name)) for name in (*names, "estimate")}
-        ends = self._all_intervals if intervals is True else self._intervals(intervals)
-        columns |= {"ci_low": ends[0], "ci_high": ends[1]}
-        return pd.DataFrame(columns | {"log2_ratio": np.asarray(self.log2_ratio)}, self.index)
+        twin = replace(self, index=None)  # nobody else holds its arrays, so they need no copy
+        columns = {name: getattr(twin, name) for name in names}
+        low, high = self._all_intervals.copy() if intervals is True else self._intervals(intervals)
+        columns |= {"estimate": np.array(self.estimate), "ci_low": low, "ci_high": high}
+        columns["log2_ratio"] = np.array(self.log2_ratio)
+        return pd.DataFrame(columns, self.index, copy=False)
 
     def __repr__(self) -> str:
         return (

@@ -108,3 +108,16 @@ def test_a_small_upper_tail_below_the_mean_counts(method):
     """Dropping such rows after the step-up has counted them would break its guarantee."""
     tests = al.from_null([100] + [0] * 9 + [1] * 90, ([0, 1, 100], [0.96, 0.001, 0.039]), "greater")
     assert al.fdr(tests, method).discoveries(0.05) == 91
+
+
+@pytest.mark.parametrize("index", [None, ["a", "b", "b"]])
+def test_editing_a_frame_changes_nothing_else(index):
+    counts = [9, 0, 3] if index is None else pd.Series([9, 0, 3], index)
+    result = al.fdr(al.poisson(counts, 2))
+    expected, frame = result.to_frame().copy(), result.to_frame()
+    for position, name in enumerate(frame):
+        frame.iloc[0, position] = "edited" if name == "status" else -7
+    pd.testing.assert_frame_equal(result.to_frame(), expected)
+    for name in expected:
+        kept = getattr(result if hasattr(result, name) else result.tests, name)
+        assert list(kept) == expected[name].tolist()
