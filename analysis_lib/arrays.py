@@ -109,8 +109,7 @@ def _ranks(column: NDArray) -> tuple[Ints, Ints]:
     if 2 * (sample[1:] == sample[:-1]).sum() >= len(sample):  # hashing pays for few values
         number, values = pd.factorize(column, sort=True)
         return _close_gaps(number, len(values))
-    order = sorting_order(column)
-    ascending = column[order]
+    order, ascending = in_sorted_order(column)
     rises = ascending[1:] != ascending[:-1]
     number = np.zeros(len(column), np.intp)
     number[order[1:]] = np.cumsum(rises)
@@ -129,8 +128,8 @@ def _close_gaps(number: Ints, bound: int) -> tuple[Ints, Ints]:
     return number, example
 
 
-def sorting_order(values: NDArray) -> Ints:
-    """As `np.argsort`, but twice as fast on ten million values, which outgrow the cache.
+def in_sorted_order(values: NDArray) -> tuple[Ints, NDArray]:
+    """`np.argsort`, and the values in that order. Three times as fast on ten million values.
 
     Each value's last bits carry its position through a plain sort. That leaves long ordered runs,
     which a stable sort quickly puts right.
@@ -141,7 +140,16 @@ def sorting_order(values: NDArray) -> Ints:
     order |= np.arange(len(values))
     order.sort()
     order &= last_bits
-    return order[np.argsort(values[order], kind="stable")]
+    nearly = gather(values, order)
+    put_right = np.argsort(nearly, kind="stable")
+    return gather(order, put_right), gather(nearly, put_right)
+
+
+def gather(values: NDArray, at: Ints) -> NDArray:
+    """`values[at]`. Once the values outgrow the cache, this is over twice as fast."""
+    values, found = np.ascontiguousarray(values), np.empty(len(at), values.dtype)
+    for_each(lambda b: values.take(at[b], 0, found[b], "wrap"), blocks(len(at), size=4 * BLOCK))
+    return found
 
 
 def tally(row: Ints, column: Ints, count: NDArray, shape: tuple[int, int]) -> Floats:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri_exp
 
 from analysis_lib.arguments import in_order
-from analysis_lib.arrays import Bools, Floats, Ints, PerTest, distinct, snap
+from analysis_lib.arrays import Bools, Floats, Ints, PerTest, distinct, gather, snap
 from analysis_lib.nulls import Alternative, Nulls
 
 LEAST_STRATUM, MOST_STRATA = 500, 8
@@ -182,7 +182,8 @@ class Tests:
 
     def per_test(self, per_cell: NDArray, name: str, untested: object = np.nan) -> PerTest:
         """Spread one value per cell over the rows."""
-        return self._labelled(np.append(per_cell, np.array([untested]))[self.cell_of_row], name)
+        values = np.append(per_cell, np.array([untested]))
+        return self._labelled(gather(values, self.cell_of_row), name)
 
     def _labelled(self, values: NDArray, name: str) -> PerTest:
         return values if self.index is None else pd.Series(values, self.index, name=name)

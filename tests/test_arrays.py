@@ -54,6 +54,14 @@ def test_ranges(spans):
     assert list(zip(*arrays.ranges(start, start + length), strict=True)) == expected
 
 
+@pytest.mark.parametrize("dtype", [float, np.int32, bool, object])
+@pytest.mark.parametrize("length", [0, 5, 9 * arrays.BLOCK])
+def test_gather_is_plain_indexing(dtype, length):
+    values = (np.arange(60) % 7).astype(dtype)[::2]
+    at = np.random.default_rng(0).integers(-1, 30, length)
+    np.testing.assert_array_equal(arrays.gather(values, at), values[at], strict=True)
+
+
 def table(size):
     return arrays.for_each(lambda i: arrays.for_each(lambda j: i * j, range(size)), range(size))
 

@@ -7,7 +7,7 @@ cannot be tabulated, and for the widest ones once the others fill the budget.
 
 import numpy as np
 
-from analysis_lib.arrays import SAME_RANK, Bools, Floats, Ints, batches, for_each, sorting_order
+from analysis_lib.arrays import SAME_RANK, Bools, Floats, Ints, batches, for_each, in_sorted_order
 from analysis_lib.cells import Cells
 from analysis_lib.compiled import kernel
 from analysis_lib.estimators.estimate import Estimate
@@ -73,8 +73,8 @@ def _attainable(cells: Cells, tabulated: Ints) -> tuple[Floats, Ints, Floats]:
         return np.zeros(0), tabulated, np.zeros(0)
     groups = batches(tabulated, nulls.size)
     p, null, mass = map(np.concatenate, zip(*for_each(of_batch, groups), strict=True))
-    order = sorting_order(p)
-    return p[order], null[order], mass[order]
+    order, p = in_sorted_order(p)
+    return p, null[order], mass[order]
 
 
 @kernel

@@ -29,11 +29,10 @@ HIGHEST_LEVEL = 0.25  # what a level has beyond this is spent on BH, which reach
 
 def estimate(cells: Cells) -> Estimate:
     places, sides = regions(cells), len(cells.sides)
-    reaches = places.chance[IN_ZONE].any(axis=0)  # a null with no chance of a zone is left out
-    tests, count = cells.tests_per_null * reaches, cells.count * reaches[cells.null]
+    count = cells.count * places.reaches[cells.null]  # a null with no chance of a zone is left out
     # How many tests are in each region on each side, and how many would be if all were null.
     seen = tally(places.region, places.side, count, (3, sides))
-    expected, m = places.chance @ tests, tests.sum()  # chance is by region, side and null
+    expected, m = places.expected, count.sum()
     # The share of nulls: the tests that are outside the zones, over those expected there.
     pi0 = (m - seen[IN_ZONE].sum() + 1) / max(m - expected[IN_ZONE].sum(), 1e-9)
     pi0 = float(np.clip(pi0, LEAST_PI0, 1))
@@ -41,9 +40,9 @@ def estimate(cells: Cells) -> Estimate:
 
     zoned = np.flatnonzero(places.region == IN_ZONE)
     side, t = places.side[zoned], places.p[zoned]
-    least_c = 1 - places.chance.sum(axis=(0, 1)).max(where=reaches, initial=0)
+    central, least_c = seen[CENTRE].sum(), places.least_c
     omitted = cells.m * np.minimum(t, OMITTED) / LEAST_CENTRE  # what the tables leave out
-    false = _false_rejections(t, places.sums(side, t), m, pi0, seen[CENTRE].sum(), least_c, omitted)
+    false = _false_rejections(t, places.sums(side, t), m, pi0, central, least_c, omitted)
     first, second = false / shares[side]
     in_zones = snap(_two_stages(first, second, cells.count[zoned]))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from analysis_lib.arrays import SAME_RANK, THREADS, Floats, Ints, batches, for_each, tally
+from analysis_lib.arrays import SAME_RANK, THREADS, Bools, Floats, Ints, batches, for_each
 from analysis_lib.cells import Cells
 from analysis_lib.compiled import kernel
 from analysis_lib.nulls import NARROW, Table
@@ -46,8 +46,11 @@ class Regions(NamedTuple):
     p: Floats
     """Each cell's one-sided p-value on that side."""
     region: Ints
-    chance: Floats
-    """Of the zone and of the shoulder, by side and null."""
+    reaches: Bools
+    """Whether each null has a chance of a zone. Only those count towards the next two."""
+    expected: Floats
+    """How many tests the zone and the shoulder of each side would hold, if all were null."""
+    least_c: float
     tabulated: Floats
     """The `Sums` over narrow nulls, by side and grid point."""
     slopes: Floats
@@ -64,28 +67,29 @@ def regions(cells: Cells) -> Regions:
     zone = ZONE / len(sides)
     side, p = cells.one_sided_pvalues()
     region = np.add(p > zone * SAME, p > 2 * zone * SAME, dtype=np.intp)
-    tests = tally(cells.null, region, cells.count, (len(nulls.sd), 3))
 
     # A null may be written out only if no outcome chose it, and its p-values follow its tails.
     usable, varies = nulls.fixed_in_advance and cells.ordered_by_tails, nulls.sd > 0
     wide = varies & (nulls.size > NARROW) if usable else varies
-    slopes = _weights(wide.astype(float) @ tests, 1 - ZONE, LEAST_CENTRE)
-    chance = np.empty((2, len(sides), len(wide)))
-    chance[:] = zone * wide
-    narrow = batches(np.flatnonzero(varies & ~wide), nulls.size)
+    wide_tests = np.bincount(region, cells.count * wide[cells.null], 3).astype(float)
+    slopes = np.array(_weights(wide_tests, 1 - ZONE, LEAST_CENTRE))
+    narrow, reaches = batches(np.flatnonzero(varies & ~wide), nulls.size), wide.copy()
 
-    def jumps_in(part: int) -> Floats:
+    def walk(part: int) -> tuple[Floats, Floats, float]:
         jumps = np.zeros((len(sides) * _GRID_POINTS, len(Sums._fields)))
+        expected, least_c = np.zeros((2, len(sides))), LEAST_CENTRE if wide.any() else 1.0
         for batch in narrow[part::THREADS]:
-            table = nulls.tabulate(batch, OMITTED)
-            _walk_tails(
-                batch, table, (table.end - table.start).max(), sides, zone, tests, chance, jumps
-            )
-        return jumps
+            table, at = nulls.tabulate(batch, OMITTED), np.searchsorted(cells.null, batch[0])
+            given = batch, table, (table.end - table.start).max(), sides, zone
+            placed = cells.null[at:], region[at:], cells.count[at:]
+            least_c = min(least_c, _walk_tails(*given, placed, reaches, expected, jumps))
+        return jumps, expected, least_c
 
-    jumps = reduce(iadd, for_each(jumps_in, range(min(len(narrow) or 1, THREADS))))
-    tabulated = jumps.reshape(len(sides), _GRID_POINTS, -1).cumsum(axis=1)
-    return Regions(side, p, region, chance, tabulated, np.array(slopes))
+    parts = range(min(len(narrow) or 1, THREADS))
+    jumps, expected, least_c = zip(*for_each(walk, parts), strict=True)
+    tabulated = reduce(iadd, jumps).reshape(len(sides), _GRID_POINTS, -1).cumsum(axis=1)
+    in_all = sum(expected) + zone * wide_tests.sum()
+    return Regions(side, p, region, reaches, in_all, min(least_c), tabulated, slopes)
 
 
 @register_jitable
@@ -104,13 +108,23 @@ def _grid_point(bits: Ints | np.int64) -> Ints:
 
 @kernel
 def _walk_tails(
-    nulls: Ints, table: Table, longest: int, sides: Ints, zone: float, tests: Floats,
-    chance: Floats, jumps: Floats,
-) -> None:  # fmt: skip
-    """Walk into each null from its ends. That gives its chances, and the jumps of its F."""
-    start, end, _, pmf = table
+    nulls: Ints, table: Table, longest: int, sides: Ints, zone: float, placed: tuple,
+    reaches: Bools, expected: Floats, jumps: Floats,
+) -> float:  # fmt: skip
+    """Walk into each null from its ends, which gives its chances and the jumps of its F.
+
+    `placed` is the null, region and count of each cell. Adds to the last three arguments, and
+    returns the least c.
+    """
+    (start, end, _, pmf), (null_of, region, count) = table, placed
     places, masses = np.empty(longest, np.intp), np.empty(longest)  # of one null's jumps
+    in_zone, up_to_centre, tests = np.empty(len(sides)), np.empty(len(sides)), np.empty(3)
+    cell, least_c = 0, 1.0
     for j, null in enumerate(nulls):
+        tests[IN_ZONE] = tests[ON_SHOULDER] = tests[CENTRE] = 0
+        while cell < len(count) and null_of[cell] <= null:
+            tests[region[cell]] += count[cell] * (null_of[cell] == null)
+            cell += 1
         off_zones, c, n = 1.0, 1.0, np.uint64(0)
         for s, side in enumerate(sides):
             at, tail = end[j] - 1 if side > 0 else start[j], 0.0
@@ -118,13 +132,19 @@ def _walk_tails(
                 masses[n], tail, at = pmf[np.uint64(at)], tail + pmf[np.uint64(at)], at - side
                 places[n] = s * _GRID_POINTS + _grid_point(np.float64(tail * SAME).view(np.int64))
                 n += np.uint64(1)
-            chance[IN_ZONE, s, null] = in_zone = tail
+            in_zone[s], off_zones = tail, off_zones - tail
+            reaches[null] |= tail > 0
             while tail + pmf[np.uint64(at)] <= 2 * zone * SAME:
                 tail, at = tail + pmf[np.uint64(at)], at - side
-            chance[ON_SHOULDER, s, null] = tail - in_zone
-            off_zones, c = off_zones - in_zone, c - tail
-        weights = _weights(tests[null], off_zones, c)
+            up_to_centre[s], c = tail, c - tail
+        weights = _weights(tests, off_zones, c)
         for i in range(n):
             place, mass = np.uint64(places[i]), masses[i]
             for group in range(len(weights)):
                 jumps[place, group] += weights[group] * mass
+        if reaches[null]:
+            least_c, its_tests = min(least_c, c), weights[0]
+            for s in range(len(sides)):
+                expected[IN_ZONE, s] += its_tests * in_zone[s]
+                expected[ON_SHOULDER, s] += its_tests * (up_to_centre[s] - in_zone[s])
+    return least_c

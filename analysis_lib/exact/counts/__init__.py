@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from analysis_lib import arguments, limits
-from analysis_lib.arrays import Ints, distinct
+from analysis_lib.arrays import Ints, distinct, gather
 from analysis_lib.cells import Cells, Tests, in_place
 from analysis_lib.exact.counts.effects import ODDS_RATIO, PROPORTION, RATE_RATIO
 from analysis_lib.exact.counts.nulls import CountNulls
@@ -104,10 +104,10 @@ def _cells(
 ) -> tuple[Cells, Ints]:
     """The cells and each row's cell, from one sort of the rows."""
     cell, example = distinct(*parameters, k)
-    parameters = [values[example] for values in parameters]
+    parameters = [gather(values, example) for values in parameters]
     new_null = np.arange(len(example)) == 0
     for values in parameters:
         new_null[1:] |= values[1:] != values[:-1]
     nulls = family(*(values[new_null].astype(float, copy=False) for values in parameters))
-    null = np.cumsum(new_null) - 1
-    return Cells.evaluate(nulls, alternative, null, k[example], np.bincount(cell)), cell
+    null, outcome = np.cumsum(new_null) - 1, gather(k, example)
+    return Cells.evaluate(nulls, alternative, null, outcome, np.bincount(cell)), cell
