@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import literal_default
 import numpy as np
@@ -14,6 +15,7 @@ from outside import data_file
 from scipy import stats
 
 import analysis_lib as al
+from analysis_lib.estimators.tilted import regions
 from analysis_lib.simulation import Design, simulate, summarise
 
 TESTS = ("rank_sum", "signed_rank", "fisher", "binomial", "poisson")
@@ -48,6 +50,15 @@ def test_it_equals_the_literal_version(seed, alternative):
     assert (qvalue <= 0.47).tolist() == (
         literal_default.rejections(pmfs, k, 0.47, *given[2:]).tolist()
     )
+
+
+@settings(max_examples=30)
+@given(seeds, alternatives)
+def test_batches_and_threads_change_nothing(seed, alternative):
+    tests = al.binomial(*coins(seed), alternative)
+    expected = al.fdr(tests).qvalue
+    with patch("analysis_lib.arrays.BLOCK", 8), patch.object(regions, "THREADS", 3):
+        np.testing.assert_allclose(al.fdr(tests).qvalue, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("outlier", [30, 300, 1900])

@@ -475,3 +475,23 @@ def test_shuffles_relabel_all_rows_alike_within_strata_and_pairs():
         found = shuffles(test(values), 100)
         assert set(map(tuple, found)) == possible
         assert shuffles(test(values[::-1]), 100) == found
+
+
+@pytest.mark.parametrize("test", [al.rank_sum, al.signed_rank])
+def test_chosen_rows_get_the_intervals_that_they_have_alone(test):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 30, 14))
+    x[rng.random(x.shape) < 0.25] = np.nan  # so the rows differ in size
+    chosen = rng.random(30) < 0.4
+    ends = test(x, y).to_frame(chosen)[["ci_low", "ci_high"]].to_numpy()
+    for row in np.flatnonzero(chosen):
+        alone = test(x[row], y[row])
+        assert ends[row].tolist() == [alone.ci_low[0], alone.ci_high[0]]
+    assert np.isnan(ends[~chosen]).all()
+
+
+def test_a_missing_value_does_not_hide_a_negative_one_from_the_ratio():
+    x, y = [[np.nan, 2, 6], [3, 4, 5]], np.array([[1, 1, 1], [2, 2, 2]])
+    assert al.rank_sum(x, y).log2_ratio.tolist() == [2, 1]
+    y[1, 0] = -1
+    assert np.isnan(al.rank_sum(x, y).log2_ratio).all()
