@@ -34,6 +34,7 @@ data: $(READY)  ## Download the Hedenfalk expression table
 bench: $(READY)  ## Time each job beside its peers, which are no dependencies of ours
 	$(BIN)/python -m pip install --quiet -r benchmarks/peers.txt
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/compiling.py
 
 calibration: $(READY)  ## Measure the default method's power, FDR and local fdr
 	$(BIN)/python benchmarks/calibration.py

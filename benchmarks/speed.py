@@ -12,6 +12,7 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +26,15 @@ SIDES = ("library", "peer", "papermill")
 MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10  # in ru_maxrss's unit
 
 
-def best_time(call: Callable[[], Any]) -> float:
-    """The best of at least two calls, the first of which compiles; and of up to 20 in 2 seconds."""
+def best_time(call: Callable[[], Any], least: int) -> float:
+    """The best of `least` calls, the first of which compiles; or of up to 20 in 2 seconds."""
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 20 and sum(times[1:]) < 2):
+    while len(times) < least or (len(times) < 20 and sum(times[1:]) < 2):
         times.append(timeit.timeit(call, number=1))
     return min(times)
 
 
-def time_in_papermill(job: Job, inputs: tuple) -> float:
+def time_in_papermill(job: Job, inputs: tuple, calls: int) -> float:
     """From a CSV file to the report, with the kernel's start, the checks and the other methods."""
     from analysis_lib.notebook import catalogue, spreadsheet
 
@@ -44,30 +45,31 @@ def time_in_papermill(job: Job, inputs: tuple) -> float:
     command += [word for pair in given.items() for word in ("-p", *pair)]
     with tempfile.TemporaryDirectory() as name:
         Path(name, "in.csv").write_bytes(spreadsheet.to_csv(as_frame(job.test, inputs)))
-        return best_time(lambda: subprocess.run(command, cwd=name, capture_output=True, check=True))
+        run = partial(subprocess.run, command, cwd=name, capture_output=True, check=True)
+        return best_time(run, calls)
 
 
-def measure(job: Job, side: str, rows: int, seed: int) -> tuple[float, float]:
+def measure(job: Job, side: str, rows: int, seed: int, calls: int) -> tuple[float, float]:
     """Seconds and megabytes; NaN where the job has no such side, or its data are not here."""
     try:
         inputs = job.make(np.random.default_rng(seed), rows)
     except FileNotFoundError:
         return np.nan, np.nan
     if side == "papermill" and job.test in KINDS and isinstance(inputs[0], np.ndarray):
-        seconds, whose = time_in_papermill(job, inputs), resource.RUSAGE_CHILDREN
+        seconds, whose = time_in_papermill(job, inputs, calls), resource.RUSAGE_CHILDREN
     elif call := {"library": job.ours, "peer": job.peer}.get(side):
-        seconds, whose = best_time(lambda: call(*inputs)), resource.RUSAGE_SELF
+        seconds, whose = best_time(lambda: call(*inputs), calls), resource.RUSAGE_SELF
     else:
         return np.nan, np.nan
     return seconds, resource.getrusage(whose).ru_maxrss / MEGABYTE
 
 
-def run(name: str, sides: list[str], scale: int, seed: int) -> dict[str, Any]:
+def run(name: str, sides: list[str], scale: int, seed: int, calls: int) -> dict[str, Any]:
     row: dict[str, Any] = {"job": name, "rows": JOBS[name].rows * scale}
     for side in sides:
         command = [sys.executable, __file__, name, "--child", "--sides", side]
-        output = subprocess.check_output([*command, f"--scale={scale}", f"--seed={seed}"])
-        row[f"{side} s"], row[f"{side} MB"] = json.loads(output)
+        command += [f"--scale={scale}", f"--seed={seed}", f"--calls={calls}"]
+        row[f"{side} s"], row[f"{side} MB"] = json.loads(subprocess.check_output(command))
     if "library" in sides and "peer" in sides:
         row["ratio"], row["target"] = row["peer s"] / row["library s"], JOBS[name].target
         row["missed"] = row["ratio"] < (row["target"] or 0)
@@ -80,14 +82,17 @@ def main() -> int:
     parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)} (default: all)")
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     parser.add_argument("--scale", type=int, default=1, help="multiply the number of rows")
+    parser.add_argument("--calls", type=int, default=2, help="time at least this many calls")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: new")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.child:
         job = JOBS[given.jobs[0]]
-        print(json.dumps(measure(job, given.sides[0], job.rows * given.scale, given.seed)))
+        rows = job.rows * given.scale
+        print(json.dumps(measure(job, given.sides[0], rows, given.seed, given.calls)))
         return 0
-    table = pd.DataFrame(run(n, given.sides, given.scale, given.seed) for n in given.jobs or JOBS)
+    settings = given.sides, given.scale, given.seed, given.calls
+    table = pd.DataFrame(run(name, *settings) for name in given.jobs or JOBS)
     print(f"Seed {given.seed}. Blank: there is none, or it needs DISCRETE_FDR_DATA.")
     print(
         table.to_string(
