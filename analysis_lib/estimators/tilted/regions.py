@@ -71,7 +71,8 @@ def regions(cells: Cells) -> Regions:
     # A null may be written out only if no outcome chose it, and its p-values follow its tails.
     usable, varies = nulls.fixed_in_advance and cells.ordered_by_tails, nulls.sd > 0
     wide = varies & (nulls.size > NARROW) if usable else varies
-    wide_tests = np.bincount(region, cells.count * wide[cells.null], 3).astype(float)
+    of_wide = np.flatnonzero(wide[cells.null])
+    wide_tests = np.bincount(region[of_wide], cells.count[of_wide], 3).astype(float)
     slopes = np.array(_weights(wide_tests, 1 - ZONE, LEAST_CENTRE))
     narrow, reaches = batches(np.flatnonzero(varies & ~wide), nulls.size), wide.copy()
 

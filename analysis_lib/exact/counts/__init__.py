@@ -105,9 +105,11 @@ def _cells(
     """The cells and each row's cell, from one sort of the rows."""
     cell, example = distinct(*parameters, k)
     parameters = [gather(values, example) for values in parameters]
-    new_null = np.arange(len(example)) == 0
+    new_null = np.zeros(len(example), bool)
+    new_null[:1] = True
     for values in parameters:
         new_null[1:] |= values[1:] != values[:-1]
     nulls = family(*(values[new_null].astype(float, copy=False) for values in parameters))
     null, outcome = np.cumsum(new_null) - 1, gather(k, example)
-    return Cells.evaluate(nulls, alternative, null, outcome, np.bincount(cell)), cell
+    count = np.bincount(cell) if len(example) < len(cell) else np.ones_like(cell)
+    return Cells.evaluate(nulls, alternative, null, outcome, count), cell
