@@ -27,7 +27,7 @@ class _ForLinking(Compiler):
     """Stops short of machine code, which only a kernel needs.
 
     numba would optimise and assemble a routine, and again with each of its callers, and theirs.
-    That would add a third to the time of compiling.
+    That would add a quarter to the time of compiling.
     """
 
     def compile_extra(self, func: Callable) -> Any:
