@@ -39,9 +39,11 @@ class Cells:
 
     @classmethod
     def evaluate(
-        cls, nulls: Nulls, alternative: Alternative, null: Ints, outcome: NDArray, count: Ints
+        cls, nulls: Nulls, alternative: Alternative, null: Ints, outcome: NDArray, cell: Ints
     ) -> "Cells":
+        """`cell` is that of each test, and leaves no cell empty."""
         outcome = outcome.astype(float)
+        count = np.bincount(cell) if len(null) < len(cell) else np.ones(len(null), np.intp)
         evidence = nulls.evaluate(null, outcome, alternative)
         return cls(nulls, alternative, null, outcome, count, *evidence)
 

@@ -54,7 +54,7 @@ routine = _linked(forceinline=True, _nrt=False)
 """For kernels to call. It makes no array, so it need not count references, which would add half to
 the time of ranking."""
 allocating = _linked(forceinline=False, _nrt=True)
-"""A large routine that makes or returns arrays."""
+"""A routine that makes or returns arrays."""
 
 
 def kernel(function: Callable) -> Callable:

@@ -110,12 +110,9 @@ class Result:
 
     def to_frame(self, intervals: ArrayLike = True) -> pd.DataFrame:
         """`Tests.to_frame`, with the method's columns. One that it does not define is all NaN."""
-        frame, model = self.tests.to_frame(intervals), self.model
-        added = (2, "effect", model), (6, "lfdr", model), (7, "qvalue", self.per_cell)
-        for position, name, source in added:
-            values = getattr(source, name)
-            column = np.nan if values is None else np.asarray(self.tests.per_test(values, name))
-            frame.insert(position, name, column)
+        frame = self.tests.to_frame(intervals)
+        for position, name in ((2, "effect"), (6, "lfdr"), (7, "qvalue")):
+            frame.insert(position, name, np.asarray(getattr(self, name, np.nan)))
         return frame
 
     def check_null(self, alpha: float = 0.05) -> diagnostics.NullCheck:

@@ -45,8 +45,8 @@ def time_in_papermill(job: Job, inputs: tuple, calls: int) -> float:
     command += [word for pair in given.items() for word in ("-p", *pair)]
     with tempfile.TemporaryDirectory() as name:
         Path(name, "in.csv").write_bytes(spreadsheet.to_csv(as_frame(job.test, inputs)))
-        run = partial(subprocess.run, command, cwd=name, capture_output=True, check=True)
-        return best_time(run, calls)
+        call = partial(subprocess.run, command, cwd=name, capture_output=True, check=True)
+        return best_time(call, calls)
 
 
 def measure(job: Job, side: str, rows: int, seed: int, calls: int) -> tuple[float, float]:

@@ -78,7 +78,7 @@ def regions(cells: Cells) -> Regions:
 
     def walk(part: int) -> tuple[Floats, Floats, float]:
         jumps = np.zeros((len(sides) * _GRID_POINTS, len(Sums._fields)))
-        expected, least_c = np.zeros((2, len(sides))), LEAST_CENTRE if wide.any() else 1.0
+        expected, least_c = np.zeros((2, len(sides))), 1.0
         for batch in narrow[part::THREADS]:
             table, at = nulls.tabulate(batch, OMITTED), np.searchsorted(cells.null, batch[0])
             given = batch, table, (table.end - table.start).max(), sides, zone
@@ -90,7 +90,8 @@ def regions(cells: Cells) -> Regions:
     jumps, expected, least_c = zip(*for_each(walk, parts), strict=True)
     tabulated = reduce(iadd, jumps).reshape(len(sides), _GRID_POINTS, -1).cumsum(axis=1)
     in_all = sum(expected) + zone * wide_tests.sum()
-    return Regions(side, p, region, reaches, in_all, min(least_c), tabulated, slopes)
+    least_of_all = min(*least_c, LEAST_CENTRE if wide.any() else 1.0)
+    return Regions(side, p, region, reaches, in_all, least_of_all, tabulated, slopes)
 
 
 @register_jitable

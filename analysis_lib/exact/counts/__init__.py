@@ -111,5 +111,4 @@ def _cells(
         new_null[1:] |= values[1:] != values[:-1]
     nulls = family(*(values[new_null].astype(float, copy=False) for values in parameters))
     null, outcome = np.cumsum(new_null) - 1, gather(k, example)
-    count = np.bincount(cell) if len(example) < len(cell) else np.ones_like(cell)
-    return Cells.evaluate(nulls, alternative, null, outcome, count), cell
+    return Cells.evaluate(nulls, alternative, null, outcome, cell), cell

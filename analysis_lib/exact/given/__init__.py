@@ -90,7 +90,7 @@ def _from_pmf(x: ArrayLike, support: ArrayLike, pmf: ArrayLike, alternative: Alt
     nulls = ListedNulls(np.zeros(len(support), np.intp), support, np.log(pmf))
     seen, cell = np.unique(nearest, return_inverse=True)
     cell = cell[row]
-    cells = Cells.evaluate(nulls, alternative, 0 * seen, support[seen], np.bincount(cell))
+    cells = Cells.evaluate(nulls, alternative, 0 * seen, support[seen], cell)
     return Tests("from_null", cells, in_place(cell, complete), index)
 
 
@@ -148,5 +148,5 @@ def _from_family(
         if name == "randint"
         else IntegerNulls(lambda of, k: laws(of).logpmf(k), low, high, median, rarest)
     )
-    cells = Cells.evaluate(nulls, alternative, null, k, np.bincount(row))
+    cells = Cells.evaluate(nulls, alternative, null, k, row)
     return Tests("from_null", cells, in_place(row, complete), index)

@@ -71,5 +71,5 @@ def permutation(exceedances: ArrayLike, permutations: ArrayLike) -> Tests:
     null, example = distinct(total)
     nulls = UniformNulls(np.zeros(len(example)), total[example].astype(float))
     cell, example = distinct(null, b)
-    cells = Cells.evaluate(nulls, "less", null[example], b[example], np.bincount(cell))
+    cells = Cells.evaluate(nulls, "less", null[example], b[example], cell)
     return Tests("permutation", cells, in_place(cell, complete), index)

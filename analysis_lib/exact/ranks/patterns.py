@@ -33,7 +33,7 @@ def rank_cells(*labellings: Samples, alternative: Alternative) -> tuple[Cells, I
     cell, example = distinct(null, steps)
     null, centred = null[example], steps[example] * np.broadcast_to(grid, len(steps))[example]
     # This is where the nulls give each cell its p-value.
-    cells = Cells.evaluate(nulls, alternative, null, nulls.mean[null] + centred, np.bincount(cell))
+    cells = Cells.evaluate(nulls, alternative, null, nulls.mean[null] + centred, cell)
     return cells, in_place(cell, testable)
 
 
